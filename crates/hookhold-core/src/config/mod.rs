@@ -1,0 +1,5 @@
+//! `hookhold.toml`, checked and resolved.
+
+mod model;
+
+pub use model::*;

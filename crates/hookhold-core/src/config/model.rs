@@ -1,0 +1,142 @@
+//! The configuration as the rest of hookhold sees it: valid, with every default filled in.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+use url::Url;
+
+use crate::provider::Provider;
+
+/// The default and the ceiling of a source's `max_body`.
+pub const MAX_BODY: usize = 4 * 1024 * 1024;
+
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub sources: BTreeMap<String, Source>,
+    pub handlers: BTreeMap<String, Handler>,
+    pub destinations: BTreeMap<String, Destination>,
+    pub routes: Vec<Route>,
+    /// The user's tables whose keys the project describes.
+    pub tables: BTreeMap<String, Table>,
+    pub retention: Retention,
+    /// Partitions of the index for each state.
+    pub shards: NonZeroU32,
+    /// Requests a second, past which the gateway and `dev` answer 429.
+    pub rate_limit: Option<NonZeroU32>,
+    /// The file that this was read from.
+    pub text: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Source {
+    pub provider: Provider,
+    pub max_body: usize,
+    /// As registered with the provider, without the query. A tenant's name is appended to it.
+    pub url: Option<String>,
+    /// Whether `/hooks/{source}/{tenant}` is served.
+    pub tenants: bool,
+    /// Unfinished events past which the source answers 503.
+    pub max_backlog: Option<u64>,
+    /// The longest silence that is normal.
+    pub expect_every: Option<Duration>,
+}
+
+/// A handler that runs outside the processor and answers with a plan.
+#[derive(Clone, Debug)]
+pub struct Handler {
+    pub endpoint: HandlerEndpoint,
+    /// All that it may write.
+    pub tables: Vec<String>,
+    pub timeout: Duration,
+}
+
+#[derive(Clone, Debug)]
+pub enum HandlerEndpoint {
+    Http(Url),
+    Lambda(String),
+}
+
+#[derive(Clone, Debug)]
+pub struct Destination {
+    pub endpoint: Endpoint,
+    pub idempotent: Idempotent,
+    pub timeout: Duration,
+    /// Sends a second, over all dispatchers.
+    pub rate: Option<NonZeroU32>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Endpoint {
+    Http {
+        url: Url,
+        /// Each extra header, and the name of the secret that holds its value.
+        secret_headers: Vec<(http::HeaderName, String)>,
+    },
+    /// A queue's URL.
+    Sqs(String),
+    /// A bus's name or ARN.
+    EventBridge(String),
+    /// A function's name or ARN.
+    Lambda(String),
+}
+
+/// What a destination promises about a send that it has seen before.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Idempotent {
+    Never,
+    /// For this long after the first send.
+    For(Duration),
+    Always,
+}
+
+#[derive(Clone, Debug)]
+pub struct Route {
+    pub source: String,
+    /// Empty selects every type.
+    pub types: Vec<TypePattern>,
+    /// All must hold.
+    pub filters: Vec<Filter>,
+    /// Destinations, and at most one handler.
+    pub to: Vec<String>,
+}
+
+/// An event type in which `*` stands for any text.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TypePattern(pub String);
+
+/// Holds when the payload's value at `pointer` is one of `values`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Filter {
+    pub pointer: String,
+    pub values: Vec<serde_json::Value>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Table {
+    pub key: KeyAttribute,
+    pub sort_key: Option<KeyAttribute>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct KeyAttribute {
+    pub name: String,
+    pub kind: KeyKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum KeyKind {
+    String,
+    Number,
+    Binary,
+}
+
+/// How long finished items stay.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Retention {
+    /// Receipts, deliveries and conflicts, from when they finished.
+    pub receipts: Duration,
+    /// Claims and tombstones. Never shorter than `receipts`.
+    pub claims: Duration,
+    pub audit: Duration,
+}

@@ -1,0 +1,8 @@
+//! The decisions of hookhold. Nothing here performs I/O or reads a clock.
+
+pub mod config;
+pub mod digest;
+pub mod key;
+pub mod provider;
+pub mod secret;
+pub mod time;
