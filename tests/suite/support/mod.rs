@@ -1,0 +1,4 @@
+//! What the test modules share.
+#![allow(dead_code)]
+
+pub mod receiver;
