@@ -2,6 +2,7 @@
 
 pub mod config;
 pub mod digest;
+pub mod fingerprint;
 pub mod key;
 pub mod provider;
 pub mod secret;

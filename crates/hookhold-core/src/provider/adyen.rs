@@ -1,0 +1,82 @@
+//! Adyen's payment webhooks, in which each item carries a signature of eight of its fields.
+
+use bytes::Bytes;
+use serde_json::Value;
+
+use super::batch::{self, MAX_ITEMS};
+use super::contract::Signature;
+use super::crypto::Key;
+use super::document::Document;
+use super::{Refusal, SignError};
+
+const ITEMS: &str = "notificationItems";
+const ITEM: &str = "NotificationRequestItem";
+const SIGNATURE: &str = "additionalData.hmacSignature";
+const SIGNED: [&str; 8] = [
+    "pspReference",
+    "originalReference",
+    "merchantAccountCode",
+    "merchantReference",
+    "amount.value",
+    "amount.currency",
+    "eventCode",
+    "success",
+];
+
+pub struct Item {
+    /// The item, with its signature blanked so that none is stored.
+    pub body: Bytes,
+    pub signed_text: String,
+    signature: String,
+}
+
+impl Item {
+    pub fn is_signed(&self, signature: &Signature, key: &Key) -> bool {
+        let candidates = Vec::from_iter(signature.encoding.decode(&self.signature));
+        signature.algorithm.verify(key, &[&self.signed_text], &candidates)
+    }
+}
+
+/// At least one item, each with a signature that is yet to be checked.
+pub fn items(body: &[u8]) -> Result<Vec<Item>, Refusal> {
+    let envelope = Document::read(body, &[], vec![ITEMS]);
+    let wrapped = envelope.raw(ITEMS).and_then(batch::objects).ok_or(Refusal::MissingSignature)?;
+    if wrapped.len() > MAX_ITEMS {
+        return Err(Refusal::TooManyItems);
+    }
+    let read = |wrapped| {
+        let wrapper = Document::read(wrapped, &[], vec![ITEM]);
+        let item = read_item(wrapper.raw(ITEM)?);
+        Some(Item {
+            body: item.with(SIGNATURE, "\"\"")?.into(),
+            signed_text: signed_text(&item),
+            signature: item.text(SIGNATURE)?.into_owned(),
+        })
+    };
+    wrapped.into_iter().map(|it| read(it).ok_or(Refusal::MissingSignature)).collect()
+}
+
+fn read_item(item: &[u8]) -> Document<'_> {
+    Document::read(item, &[], SIGNED.into_iter().chain([SIGNATURE]).collect())
+}
+
+fn signed_text(item: &Document<'_>) -> String {
+    SIGNED.map(|path| item.text(path).unwrap_or_default()).join(":")
+}
+
+/// `body` with a signature in each item.
+pub fn sign(body: &[u8], signature: &Signature, key: &Key) -> Result<Bytes, SignError> {
+    let signed = || {
+        let mut envelope: Value = serde_json::from_slice(body).ok()?;
+        for wrapper in envelope.get_mut(ITEMS)?.as_array_mut()? {
+            let item = wrapper.get_mut(ITEM)?;
+            let text = signed_text(&read_item(item.to_string().as_bytes()));
+            let mac = signature.encoding.encode(&signature.algorithm.sign(key, &[text])?);
+            let data = item.as_object_mut()?.entry("additionalData");
+            let data = data.or_insert_with(|| serde_json::json!({})).as_object_mut()?;
+            data.insert("hmacSignature".to_owned(), mac.into());
+        }
+        Some(envelope.to_string().into())
+    };
+    signed().ok_or_else(|| SignError::MissingField(format!("{ITEMS}.0.{ITEM}")))
+}
