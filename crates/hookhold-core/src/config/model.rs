@@ -116,6 +116,8 @@ pub struct Filter {
 pub struct Table {
     pub key: KeyAttribute,
     pub sort_key: Option<KeyAttribute>,
+    /// Whether it is made elsewhere, so that the stack only grants access to it.
+    pub existing: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,0 +1,119 @@
+//! Looks values up in a payload without building its tree, so that no depth or size is too much.
+
+use std::fmt;
+
+use serde::Deserializer;
+use serde::de::{MapAccess, SeqAccess, Visitor};
+use serde_json::value::RawValue;
+
+use super::model::Filter;
+
+/// Each step reads its part of the payload once more.
+const MAX_STEPS: usize = 32;
+
+/// The JSON Pointer for a dotted path. One that starts with `/` is a pointer already.
+pub(super) fn pointer(path: &str) -> Option<String> {
+    let pointer = if path.starts_with('/') {
+        path.to_owned()
+    } else if path.split('.').any(str::is_empty) {
+        return None;
+    } else {
+        format!("/{}", path.replace('~', "~0").replace('/', "~1").replace('.', "/"))
+    };
+    (pointer.matches('/').count() <= MAX_STEPS).then_some(pointer)
+}
+
+/// No filter holds for a payload that is not JSON.
+pub(super) fn all_hold(filters: &[Filter], payload: &[u8]) -> bool {
+    let payload = String::from_utf8_lossy(payload);
+    let payload = payload.trim_start_matches('\u{feff}');
+    filters.iter().all(|filter| {
+        let Some(found) = look_up(payload, &filter.pointer) else { return false };
+        filter.values.iter().filter_map(Scalar::of).any(|value| value == found)
+    })
+}
+
+fn look_up(json: &str, pointer: &str) -> Option<Scalar> {
+    let found = pointer.split('/').skip(1).try_fold(json, |json, step| {
+        let step = step.replace("~1", "/").replace("~0", "~");
+        let child = serde_json::Deserializer::from_str(json).deserialize_any(Child(&step));
+        child.ok().flatten().map(RawValue::get)
+    });
+    Scalar::from_json(found?)
+}
+
+/// Finds one member of an object, or one element of an array. serde_json skips the others in a
+/// loop, not by recursion.
+struct Child<'a>(&'a str);
+
+impl<'de> Visitor<'de> for Child<'_> {
+    type Value = Option<&'de RawValue>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object or an array")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<Self::Value, A::Error> {
+        let mut found = None;
+        // Names are read as bytes, which a lone surrogate cannot fail. Of two equal names the last
+        // counts, as it does in JavaScript and Python.
+        while let Some((name, value)) = members.next_entry::<bytes::Bytes, &RawValue>()? {
+            if name == self.0 {
+                found = Some(value);
+            }
+        }
+        Ok(found)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut elements: A) -> Result<Self::Value, A::Error> {
+        let wanted = self.0.parse::<usize>().ok();
+        let (mut found, mut index) = (None, 0);
+        while let Some(element) = elements.next_element::<&RawValue>()? {
+            if wanted == Some(index) {
+                found = Some(element);
+            }
+            index += 1;
+        }
+        Ok(found)
+    }
+}
+
+/// A JSON value in a form where equal values are equal, whatever their spelling.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Scalar {
+    Text(String),
+    Flag(bool),
+    /// `digits` times ten to the `exponent`, with no zero at either end of `digits`.
+    Number { negative: bool, digits: String, exponent: i64 },
+}
+
+impl Scalar {
+    pub fn of(value: &serde_json::Value) -> Option<Self> {
+        Self::from_json(&value.to_string())
+    }
+
+    pub fn from_json(json: &str) -> Option<Self> {
+        match json.as_bytes().first()? {
+            b'"' => serde_json::from_str(json).ok().map(Self::Text),
+            b't' | b'f' => json.parse().ok().map(Self::Flag),
+            b'-' | b'0'..=b'9' => Self::number(json),
+            _ => None,
+        }
+    }
+
+    fn number(json: &str) -> Option<Self> {
+        let (mantissa, exponent) = json.split_once(['e', 'E']).unwrap_or((json, "0"));
+        let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+        let all = [whole.trim_start_matches('-'), fraction].concat();
+        let significant = all.trim_end_matches('0');
+        if significant.is_empty() {
+            return Some(Self::Number { negative: false, digits: String::new(), exponent: 0 });
+        }
+        let shift = (all.len() - significant.len()).checked_signed_diff(fraction.len())?;
+        Some(Self::Number {
+            negative: whole.starts_with('-'),
+            digits: significant.trim_start_matches('0').to_owned(),
+            exponent: exponent.parse::<i64>().ok()?.checked_add(shift.try_into().ok()?)?,
+        })
+    }
+}

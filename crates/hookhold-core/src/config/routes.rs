@@ -1,0 +1,171 @@
+//! Which events a route selects, and the rule that an event has at most one handler.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::error::Mistake;
+use super::file::{self, Text};
+use super::filter::{self, Scalar};
+use super::model::{Filter, Route, TypePattern};
+use super::names::{Kind, Names};
+use super::values::{At, Scalars, Texts};
+
+/// Each pair of a source's handled patterns is compared, on every cold start.
+const MAX_HANDLED_PATTERNS: usize = 500;
+
+impl Route {
+    /// Whether an event takes this route. `payload` is called only if a filter needs it.
+    pub fn selects<'a>(
+        &self,
+        source: &str,
+        event_type: &str,
+        payload: impl FnOnce() -> Cow<'a, [u8]>,
+    ) -> bool {
+        self.source == source
+            && (self.types.is_empty() || self.types.iter().any(|own| own.matches(event_type)))
+            && (self.filters.is_empty() || filter::all_hold(&self.filters, &payload()))
+    }
+
+    /// Whether some event of a type that fits `pattern` could take this route.
+    pub fn may_select(&self, source: &str, pattern: &TypePattern) -> bool {
+        self.source == source
+            && (self.types.is_empty() || self.types.iter().any(|own| own.overlaps(pattern)))
+    }
+}
+
+pub(super) fn resolve(
+    written: Vec<file::Route>,
+    names: &Names,
+    text: &str,
+) -> Result<Vec<Route>, Mistake> {
+    let mut routes = Vec::with_capacity(written.len());
+    let mut handled = Vec::new();
+    for file::Route { source, types, filters, to } in written {
+        let (_, source) = names
+            .find(&source, &[Kind::Source])
+            .map_err(|(cause, remedy)| source.mistake(cause, remedy))?;
+        let filters = filters.into_iter().flatten().map(|(path, values)| filter(&path, values, text));
+        let (targets, handler) = targets(&to, names)?;
+        handled.extend(handler.map(|handler| (routes.len(), handler, to)));
+        routes.push(Route {
+            source: source.to_owned(),
+            types: types.map(patterns).transpose()?.unwrap_or_default(),
+            filters: filters.collect::<Result<_, _>>()?,
+            to: targets,
+        });
+    }
+    let mut by_source: BTreeMap<&str, Vec<Handled<'_>>> = BTreeMap::new();
+    for (index, handler, place) in &handled {
+        let route = &routes[*index];
+        let earlier = by_source.entry(&route.source).or_default();
+        let new = Handled::new(route, handler);
+        new.check_against(earlier, place)?;
+        earlier.push(new);
+    }
+    Ok(routes)
+}
+
+fn patterns(written: At<Texts>) -> Result<Vec<TypePattern>, Mistake> {
+    if written.0.is_empty() {
+        return Err(written.mistake("`types` is empty", "list some, or remove it to select all"));
+    }
+    Ok(written.into_inner().0.into_iter().map(TypePattern).collect())
+}
+
+/// The names as they were declared, each once, and the handler among them.
+fn targets<'a>(
+    written: &At<Texts>,
+    names: &'a Names,
+) -> Result<(Vec<String>, Option<&'a str>), Mistake> {
+    if written.0.is_empty() {
+        return Err(written.mistake("`to` is empty", "name a handler or a destination"));
+    }
+    let (mut targets, mut seen, mut handler) = (Vec::new(), BTreeSet::new(), None);
+    for name in &written.0 {
+        let (kind, name) = names
+            .find(name, &[Kind::Handler, Kind::Destination])
+            .map_err(|(cause, remedy)| written.mistake(cause, remedy))?;
+        if !seen.insert(name) {
+            return Err(written.mistake(format!("`to` names `{name}` twice"), "remove one"));
+        }
+        if kind == Kind::Handler
+            && let Some(other) = handler.replace(name)
+        {
+            return Err(two_handlers(written, other, name));
+        }
+        targets.push(name.to_owned());
+    }
+    Ok((targets, handler))
+}
+
+fn filter(path: &Text, values: At<Scalars>, text: &str) -> Result<Filter, Mistake> {
+    let pointer = filter::pointer(path).ok_or_else(|| {
+        path.mistake(
+            "this is not a path in a payload",
+            "write up to 32 steps, as \"data.lines.0.price\" or as the JSON Pointer \"/data/a.b\"",
+        )
+    })?;
+    if values.0.iter().any(serde_json::Value::is_f64) && !is_exact(&values.0, &text[values.span()]) {
+        let cause = "a decimal here has more digits than can be kept exactly";
+        return Err(values.mistake(cause, "write at most 15 significant digits"));
+    }
+    Ok(Filter { pointer, values: values.into_inner().0 })
+}
+
+/// Whether each decimal, which serde passed through a float, still is the number that was written.
+fn is_exact(values: &[serde_json::Value], written: &str) -> bool {
+    let Ok(written) = toml::de::DeValue::parse(written) else { return false };
+    let items = written.get_ref().as_array().map_or(std::slice::from_ref(&written), |list| list);
+    items.iter().zip(values).all(|(item, value)| {
+        item.get_ref().as_float().is_none_or(|float| {
+            Scalar::from_json(float.as_str().trim_start_matches('+')) == Scalar::of(value)
+        })
+    })
+}
+
+/// A route that leads to a handler.
+struct Handled<'a> {
+    route: &'a Route,
+    handler: &'a str,
+    values: BTreeMap<&'a str, BTreeSet<Scalar>>,
+}
+
+impl<'a> Handled<'a> {
+    fn new(route: &'a Route, handler: &'a str) -> Self {
+        let values = route.filters.iter().map(|filter| {
+            (filter.pointer.as_str(), filter.values.iter().filter_map(Scalar::of).collect())
+        });
+        Self { route, handler, values: values.collect() }
+    }
+
+    fn check_against(&self, earlier: &[Self], place: &At<Texts>) -> Result<(), Mistake> {
+        let patterns = earlier.iter().chain([self]).map(|one| one.route.types.len().max(1));
+        if patterns.sum::<usize>() > MAX_HANDLED_PATTERNS {
+            return Err(place.mistake(
+                format!("the source has over {MAX_HANDLED_PATTERNS} type patterns with handlers"),
+                "cover several types with one pattern, such as \"invoice.*\"",
+            ));
+        }
+        match earlier.iter().find(|other| other.handler != self.handler && self.meets(other)) {
+            Some(other) => Err(two_handlers(place, other.handler, self.handler)),
+            None => Ok(()),
+        }
+    }
+
+    fn meets(&self, other: &Self) -> bool {
+        let Route { source, types, .. } = self.route;
+        let share_a_type =
+            types.is_empty() || types.iter().any(|own| other.route.may_select(source, own));
+        share_a_type
+            && !self.values.iter().any(|(pointer, own)| {
+                other.values.get(pointer).is_some_and(|theirs| own.is_disjoint(theirs))
+            })
+    }
+}
+
+fn two_handlers(place: &At<Texts>, first: &str, second: &str) -> Mistake {
+    place.mistake(
+        format!("the handlers `{first}` and `{second}` could both get one event"),
+        "give them routes whose `types` or `where` values do not overlap",
+    )
+}
