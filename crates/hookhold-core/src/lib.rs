@@ -6,4 +6,5 @@ pub mod fingerprint;
 pub mod key;
 pub mod provider;
 pub mod secret;
+pub mod stack;
 pub mod time;
