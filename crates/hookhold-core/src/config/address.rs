@@ -75,9 +75,11 @@ pub(super) fn queue(text: &Text) -> Result<String, Mistake> {
 }
 
 pub(super) fn bus(text: &Text) -> Result<String, Mistake> {
-    let name = name_in(text, "events", "event-bus/").filter(|name| is_spelled(name, 1..=256, "_-."));
+    let name =
+        name_in(text, "events", "event-bus/").filter(|name| is_spelled(name, 1..=256, "_-."));
     name.map(|_| text.to_string()).ok_or_else(|| {
-        let remedy = "write a name such as \"default\", or arn:aws:events:REGION:ACCOUNT:event-bus/NAME";
+        let remedy =
+            "write a name such as \"default\", or arn:aws:events:REGION:ACCOUNT:event-bus/NAME";
         text.mistake("this is not an event bus", remedy)
     })
 }

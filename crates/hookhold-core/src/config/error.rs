@@ -3,7 +3,8 @@
 use std::fmt::Display;
 
 const MAX_QUOTED: usize = 64;
-const SECRET_WORDS: [&str; 4] = ["secret", "token", "password", "api_key"];
+const SECRET_WORDS: [&str; 6] =
+    ["secret", "token", "password", "api_key", "secret_key", "signing_key"];
 const WHERE_SECRETS_GO: &str = "remove the line. For a stack, run `hookhold secrets set NAME \
     --stack STACK`; for a local run, set HOOKHOLD_SECRET_<NAME>. If the file was shared or \
     committed, replace the secret";
@@ -96,7 +97,9 @@ fn expected_instead(message: &str) -> Option<String> {
         "a string" => "text in quotes".to_owned(),
         "a sequence" => "a list; each route starts with [[routes]]".to_owned(),
         "a map" => "a table".to_owned(),
-        _ if expected.starts_with("a nonzero") => "a whole number from 1, without quotes".to_owned(),
+        _ if expected.starts_with("a nonzero") => {
+            "a whole number from 1, without quotes".to_owned()
+        }
         _ => expected.to_owned(),
     })
 }

@@ -149,7 +149,7 @@ pub(super) struct Retention {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table that starts with [inbox]")]
 pub(super) struct Inbox {
-    /// Partitions of the work index. Default: 8. Raise it for more traffic; never lower it.
+    /// Partitions of the work index. Default: 8. Raise it for more traffic.
     #[schemars(range(max = 256))]
     pub shards: Option<At<NonZeroU32>>,
     /// Requests a second, over all sources, past which senders get 429.

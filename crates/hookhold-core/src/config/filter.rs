@@ -84,7 +84,11 @@ pub(super) enum Scalar {
     Text(String),
     Flag(bool),
     /// `digits` times ten to the `exponent`, with no zero at either end of `digits`.
-    Number { negative: bool, digits: String, exponent: i64 },
+    Number {
+        negative: bool,
+        digits: String,
+        exponent: i64,
+    },
 }
 
 impl Scalar {

@@ -72,7 +72,8 @@ impl Config {
 
 fn read(text: &str) -> Result<Config, Mistake> {
     if text.len() > MAX_FILE {
-        let remedy = "shorten it; many accounts at one provider fit one source with `tenants = true`";
+        let remedy =
+            "shorten it; many accounts at one provider fit one source with `tenants = true`";
         return Err(Mistake::new(MAX_FILE, "the file passes its limit of 256 KiB here", remedy));
     }
     let file = toml::from_str(text).map_err(|error| Mistake::from_toml(&error, text))?;

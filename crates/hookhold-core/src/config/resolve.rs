@@ -163,7 +163,8 @@ fn secret_headers(
             spelling.mistake("this cannot name an HTTP header", "use letters, digits and `-`")
         })?;
         let lower = header.as_str();
-        if OWN_HEADERS.contains(&lower) || OWN_HEADER_PREFIXES.iter().any(|p| lower.starts_with(p)) {
+        if OWN_HEADERS.contains(&lower) || OWN_HEADER_PREFIXES.iter().any(|p| lower.starts_with(p))
+        {
             let cause = format!("hookhold sets {} itself", quoted(lower));
             return Err(spelling.mistake(cause, "use another header"));
         }

@@ -44,7 +44,8 @@ pub(super) fn resolve(
         let (_, source) = names
             .find(&source, &[Kind::Source])
             .map_err(|(cause, remedy)| source.mistake(cause, remedy))?;
-        let filters = filters.into_iter().flatten().map(|(path, values)| filter(&path, values, text));
+        let filters =
+            filters.into_iter().flatten().map(|(path, values)| filter(&path, values, text));
         let (targets, handler) = targets(&to, names)?;
         handled.extend(handler.map(|handler| (routes.len(), handler, to)));
         routes.push(Route {
@@ -105,7 +106,8 @@ fn filter(path: &Text, values: At<Scalars>, text: &str) -> Result<Filter, Mistak
             "write up to 32 steps, as \"data.lines.0.price\" or as the JSON Pointer \"/data/a.b\"",
         )
     })?;
-    if values.0.iter().any(serde_json::Value::is_f64) && !is_exact(&values.0, &text[values.span()]) {
+    if values.0.iter().any(serde_json::Value::is_f64) && !is_exact(&values.0, &text[values.span()])
+    {
         let cause = "a decimal here has more digits than can be kept exactly";
         return Err(values.mistake(cause, "write at most 15 significant digits"));
     }

@@ -113,7 +113,8 @@ impl<'de> Deserialize<'de> for Scalars {
             Value::Array(values) => values,
             value => vec![value],
         };
-        let is_scalar = |value: &Value| value.is_string() || value.is_number() || value.is_boolean();
+        let is_scalar =
+            |value: &Value| value.is_string() || value.is_number() || value.is_boolean();
         let valid = !values.is_empty() && values.iter().all(is_scalar);
         valid.then_some(Self(values)).ok_or_else(|| expected(SCALARS))
     }
@@ -121,7 +122,7 @@ impl<'de> Deserialize<'de> for Scalars {
 
 pub(super) struct Period(pub Duration);
 
-schema!(Period, |_| json_schema!({ "type": "string", "examples": ["10s", "5min", "24h", "30d"] }));
+schema!(Period, |_| json_schema!({ "type": "string" }));
 
 fn period(text: &str) -> Option<Duration> {
     // Past any use, and far enough from the limit of `Duration` that sums cannot overflow.

@@ -51,7 +51,8 @@ fn table(name: &str, table: &Table) -> String {
             KeyKind::Number => "N",
             KeyKind::Binary => "B",
         };
-        definitions += &format!("\n      - {{ AttributeName: {attribute}, AttributeType: \"{kind}\" }}");
+        definitions +=
+            &format!("\n      - {{ AttributeName: {attribute}, AttributeType: \"{kind}\" }}");
         schema += &format!("\n      - {{ AttributeName: {attribute}, KeyType: {role} }}");
     }
     format!(

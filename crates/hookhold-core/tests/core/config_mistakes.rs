@@ -1,0 +1,194 @@
+//! Each mistake in a `hookhold.toml` gets its line, its cause and a remedy.
+
+use hookhold_core::config::{Config, ConfigError};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use crate::config::EVERYTHING;
+
+const SOURCE: &str = "[sources.stripe]\nprovider = 'stripe'";
+const DESTINATION: &str = "[destinations.api]\nidempotent = true";
+const HTTP: &str = "[destinations.api]\nidempotent = true\nhttp = 'https://example.com'";
+const HANDLERS: &str = "[sources.s]\nprovider = 'stripe'\n\
+    [handlers.a]\nlambda = 'a'\n[handlers.b]\nlambda = 'b'";
+
+/// Expects the error on the last line of `wrong`, or on the line that ends in `#!`.
+#[track_caller]
+fn check(valid: &str, wrong: &str, expected: &str) -> ConfigError {
+    let text = format!("{valid}\n{wrong}");
+    let marked = text.lines().position(|line| line.ends_with("#!"));
+    let error = Config::parse(&text).expect_err(&text);
+    assert!(error.to_string().contains(expected), "{error}");
+    assert_eq!(error.line, marked.map_or(text.lines().count(), |index| index + 1), "{error}");
+    let from_windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+    assert_eq!(Config::parse(&from_windows).unwrap_err(), error);
+    error
+}
+
+#[test]
+fn keys() {
+    check(SOURCE, "max_bdy = 1", "unknown key `max_bdy`: did you mean `max_body`?");
+    check(SOURCE, "Tenants = true", "did you mean `tenants`?");
+    check("", "[source.stripe]", "did you mean `sources`?");
+    check("[inbox]", "zzz = 1", "use `shards` or `rate_limit`");
+    check("", "[sources.stripe]", "add `provider`");
+    check(SOURCE, "provider = 'github'", "defined twice");
+    check("", "[routes] #!\nsource = 'a'", "[[routes]]");
+    check("[sources.a]", "provider = stripe", "quotes");
+}
+
+#[test]
+fn values() {
+    check("[sources.a]", "provider = 'strpe'", "stripe");
+    check(SOURCE, "[sources.a]\nprovider = 'hmac'\nscheme.success_status = 500", "200 and 299");
+    check(SOURCE, "tenants = 'yes'", "`tenants` cannot take that value: write true or false");
+    check(SOURCE, "identity = 'header'", "`id` or `body`");
+    check(SOURCE, "max_body = '5MiB'", "4MiB");
+    check(SOURCE, "max_body = 0", "out of range");
+    check(SOURCE, "max_body = 'big'", "\"256KiB\"");
+    check(SOURCE, "max_backlog = 0", "a whole number from 1");
+    for period in ["30", "'30'", "'0s'", "'1M'", "'9999999y'"] {
+        check(SOURCE, &format!("expect_every = {period}"), "with its unit");
+    }
+    check(HTTP, "timeout = '21s'", "over 20s");
+    check("[inbox]", "shards = 257", "1 to 256");
+}
+
+#[test]
+fn names() {
+    check("", "[sources.'a/b'] #!\nprovider = 'stripe'", "cannot name a source");
+    check(SOURCE, "[handlers.Stripe] #!\nlambda = 'f'", "HOOKHOLD_SECRET_STRIPE");
+    check("[handlers.a-b]\nlambda = 'f'", "[handlers.a_b] #!\nlambda = 'f'", "SECRET_A_B");
+    check(HTTP, "secret_headers = { Authorization = 'api' }", "HOOKHOLD_SECRET_API");
+    let error = check("", "[sources.\"\\u001b[2J\"] #!\nprovider = 'stripe'", "cannot name");
+    assert!(!error.to_string().contains(char::is_control));
+}
+
+#[test]
+fn addresses() {
+    for url in ["http://example.com", "http://127.0.0.1.example.com", "ftp://localhost"] {
+        check(DESTINATION, &format!("http = '{url}'"), "not https");
+    }
+    check(DESTINATION, "http = 'example.com/in'", "not a URL");
+    check(SOURCE, "url = 'https://example.com/hooks?a=1'", "no query");
+    check("", "[destinations.api] #!\nidempotent = true", "exactly one address");
+    check("", "[handlers.h] #!\nlambda = 'f'\nhttp = 'https://a.example'", "exactly one address");
+    check(DESTINATION, "sqs = 'arn:aws:sqs:eu-west-1:123456789012:q'", "not a queue's URL");
+}
+
+#[test]
+fn nothing_that_reaches_a_policy_can_widen_it() {
+    check(DESTINATION, "sqs = 'https://sqs.eu-west-1.amazonaws.com/123456789012/*'", "queue");
+    check(DESTINATION, "eventbridge = '${Table}'", "not an event bus");
+    for function in ["*", "f:*", "arn:aws:lambda:*:123456789012:function:f", "arn:aws:s3:::b"] {
+        check(DESTINATION, &format!("lambda = '{function}'"), "not a Lambda function");
+    }
+    check("[handlers.h]\nlambda = 'f'", "tables = ['acc*']", "cannot name a DynamoDB table");
+    check("", "[tables.'a\"b'] #!\nkey = 'id'", "cannot name a DynamoDB table");
+    check("[tables.abc]", "key = '{{resolve:ssm:x}}'", "cannot name a key");
+}
+
+#[test]
+fn destinations_and_tables() {
+    check("", "[destinations.api] #!\nhttp = 'https://example.com'", "add `idempotent`");
+    check("[destinations.api]", "idempotent = 'yes'", "\"24h\"");
+    for header in ["Webhook-Id", "Idempotency-Key", "content-type", "Host"] {
+        check(HTTP, &format!("secret_headers = {{ {header} = 't' }}"), "itself");
+    }
+    check(HTTP, "secret_headers = { X-Key = 'a', x-key = 'b' }", "given twice");
+    check(DESTINATION, "lambda = 'f'\nsecret_headers = { X-Key = 't' }", "only an `http`");
+    check("[tables.abc]\nkey = 'id'", "sort_key_type = 'number'", "no `sort_key`");
+    check("[tables.abc]\nkey = 'id'", "sort_key = 'id'", "repeats `key`");
+}
+
+#[test]
+fn no_error_repeats_a_secret() {
+    for (valid, wrong, expected) in [
+        (SOURCE, "secret = 'hunter2'", "hookhold secrets set"),
+        (SOURCE, "secret = hunter2", "hookhold secrets set"),
+        (SOURCE, "secret = \"hunter2", "hookhold secrets set"),
+        (SOURCE, "Signing_Secret = ['hunter2']", "hookhold secrets set"),
+        ("", "secret = 'hunter2'", "hookhold secrets set"),
+        ("[sources]", "secret = 'hunter2'", "hookhold secrets set"),
+        ("[sources.a.scheme]", "secret = 'hunter2'", "hookhold secrets set"),
+        (HTTP, "secret_headers = { Authorization = 'Bearer hunter2' }", "never its value"),
+        (HTTP, "secret_headers = 'hunter2'", "write a table"),
+        (DESTINATION, "http = 'https://me:hunter2@example.com'", "credentials"),
+        (DESTINATION, "http = 'http://example.com/hunter2'", "not https"),
+    ] {
+        let error = check(valid, wrong, expected);
+        assert!(!format!("{error} {error:?}").contains("hunter2"), "{error}");
+    }
+}
+
+#[test]
+fn retention_never_forgets_what_can_come_again() {
+    check("[retention]", "claims = '29d'", "at least \"30d\"");
+    check("[retention]", "receipts = '101d'", "at least \"101d\"");
+    check(SOURCE, "[retention]\nreceipts = '1d'\nclaims = '7d'", "`stripe` could arrive again");
+    let github = "[sources.github]\nprovider = 'github'";
+    Config::parse(&format!("{github}\n[retention]\nreceipts = '1d'\nclaims = '14d'")).unwrap();
+}
+
+#[test]
+fn routes() {
+    let route = |lines: &str| format!("[[routes]]\nsource = 's'\n{lines}\n");
+    check(SOURCE, "[[routes]]\nto = 'x'\nsource = 'strpe'", "did you mean `stripe`?");
+    check(HANDLERS, &route("to = 'nobody'"), "no handler or destination named `nobody`");
+    check(HANDLERS, &route("to = 's'"), "`s` is a source");
+    check(HANDLERS, &route("to = []"), "`to` is empty");
+    check(HANDLERS, &route("to = ['a', 'A']"), "twice");
+    check(HANDLERS, &route("to = 'a'\ntypes = []"), "`types` is empty");
+    check(HANDLERS, &route("to = 'a'\nwhere = { data.currency = 'usd' }"), "needs quotes");
+    check(HANDLERS, &route("to = 'a'\nwhere = { n = [] }"), "a list of them");
+    check(HANDLERS, &route("to = 'a'\nwhere = { n = nan }"), "a number");
+    check(HANDLERS, &route("to = 'a'\nwhere = { 'a..b' = 1 }"), "not a path");
+    check(HANDLERS, &route("to = 'a'\nwhere = { n = [1, 0.10000000000000000001] }"), "digits");
+    check(HANDLERS, &route(&format!("types = [{}]\nto = 'a'", "'t',".repeat(501))), "over 500");
+}
+
+#[test]
+fn an_event_has_at_most_one_handler() {
+    let routes = |first: &str, second: &str| {
+        format!(
+            "[[routes]]\nsource = 's'\n{first}\nto = 'a'\n[[routes]]\nsource = 's'\n{second}\nto = 'b'"
+        )
+    };
+    check(HANDLERS, "[[routes]]\nsource = 's'\nto = ['a', 'b']", "`a` and `b` could both");
+    for (first, second) in [
+        ("", "types = ['x']"),
+        ("types = ['invoice.*']", "types = ['x', '*.paid']"),
+        ("where = { c = ['usd', 'eur'] }", "where = { '/c' = 'eur' }"),
+        ("where = { c = 'usd' }", "where = { d = 'eur' }"),
+        ("where = { n = 100 }", "where = { n = 1e2 }"),
+    ] {
+        check(HANDLERS, &routes(first, second), "`a` and `b` could both");
+    }
+    for (first, second) in [
+        ("types = ['invoice.*']", "types = ['customer.*']"),
+        ("where = { c = ['usd', 'eur'], n = 1 }", "where = { c = 'gbp', n = 1 }"),
+        ("where = { n = 1 }", "where = { n = '1' }"),
+    ] {
+        Config::parse(&format!("{HANDLERS}\n{}", routes(first, second))).unwrap();
+    }
+}
+
+#[test]
+fn size_and_depth_are_bounded() {
+    Config::parse(&"#".repeat(256 * 1024)).unwrap();
+    check("", &"#".repeat(256 * 1024), "256 KiB");
+    assert_eq!(Config::parse(&format!("a = {}", "[".repeat(100_000))).unwrap_err().line, 1);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+    #[test]
+    fn a_damaged_file_gets_a_line_within_it(at in 0..EVERYTHING.len(), damage in ".{0,3}") {
+        let text = [&EVERYTHING[..at], &damage, &EVERYTHING[at + 1..]].concat();
+        if let Err(error) = Config::parse(&text) {
+            prop_assert!(error.line <= text.lines().count() + 1);
+            prop_assert!(!error.to_string().contains(char::is_control));
+        }
+    }
+}
