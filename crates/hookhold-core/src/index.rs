@@ -1,0 +1,97 @@
+//! The keys of the table's one index.
+//!
+//! A partition is one kind of work, in one state, on one shard. Within it, entries sort by lane and
+//! then by time. A reader can therefore step from lane to lane: a flood in one hides no other, and
+//! a lane shows up whether or not its source or destination is still configured.
+
+use std::fmt;
+use std::num::NonZeroU32;
+
+use serde::Serialize;
+
+use crate::digest::Digest;
+use crate::key::{Key, Part};
+use crate::record::{Laned, Row};
+use crate::time::Timestamp;
+use crate::work::State;
+
+pub const NAME: &str = "work";
+/// What the index holds beside the keys. It never holds a payload.
+pub const PROJECTED: [&str; 6] = ["id", "type", "received", "attempts", "outcome", "cause"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Event,
+    Delivery,
+    Conflict,
+}
+
+impl Kind {
+    pub fn of(key: &Key) -> Self {
+        match key.part {
+            Part::Receipt => Self::Event,
+            Part::Delivery { .. } => Self::Delivery,
+            Part::Conflict { .. } => Self::Conflict,
+        }
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+pub fn partition(kind: Kind, state: State, shard: u32) -> String {
+    format!("{kind}#{state}#{shard}")
+}
+
+/// The work of one source or destination that either flows, or waits for one paused name.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub struct Lane {
+    pub name: String,
+    pub held_by: Option<String>,
+}
+
+impl Lane {
+    pub fn sort_key(&self, at: Timestamp) -> String {
+        format!("{}/{}#{:013}", self.name, self.held_by.as_deref().unwrap_or_default(), at.millis())
+    }
+
+    /// The reverse of [`Lane::sort_key`].
+    pub fn parse(sort_key: &str) -> Option<(Self, Timestamp)> {
+        let (lane, at) = sort_key.split_once('#')?;
+        let (name, held_by) = lane.split_once('/')?;
+        let held_by = (!held_by.is_empty()).then(|| held_by.to_owned());
+        Some((Self { name: name.to_owned(), held_by }, Timestamp::from_millis(at.parse().ok()?)))
+    }
+
+    /// Sorts after all of this lane and before the next.
+    pub fn end(&self) -> String {
+        format!("{}~", self.sort_key(Timestamp::MAX))
+    }
+
+    /// The sort keys around all lanes of one name, or around all lanes.
+    pub fn span(name: Option<&str>) -> (String, String) {
+        match name {
+            Some(name) => (format!("{name}/"), format!("{name}/~")),
+            None => ("!".to_owned(), "~".to_owned()),
+        }
+    }
+}
+
+impl<T: Laned> Row<T> {
+    /// Its partition and sort key in the index.
+    pub fn index_keys(&self, shards: NonZeroU32) -> (String, String) {
+        let shard = Digest::of(self.key.to_string()).spread() % shards;
+        let lane = Lane {
+            name: self.data.lane(&self.key).to_owned(),
+            held_by: self.work.held_by().map(str::to_owned),
+        };
+        (
+            partition(Kind::of(&self.key), self.work.state(), shard),
+            lane.sort_key(self.work.indexed_at()),
+        )
+    }
+}

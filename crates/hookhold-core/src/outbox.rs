@@ -1,0 +1,123 @@
+//! What the result of a send means for its delivery.
+
+use std::time::Duration;
+
+use crate::config::Idempotent;
+use crate::record::{Delivery, Row};
+use crate::time::Timestamp;
+use crate::work::{Cause, Outcome, Setback, State};
+
+/// A longer `Retry-After` is cut to this.
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(24 * 60 * 60);
+
+/// What is known about a send.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Delivered,
+    /// No byte of it left.
+    NeverSent,
+    /// The destination takes nothing at the moment, or nothing from hookhold.
+    Refused,
+    /// The destination works, and objects to this delivery.
+    Rejected,
+    /// It may have had its effect.
+    Unknown,
+    /// Its dispatcher died under the lease, so it may have had its effect.
+    Lost,
+}
+
+impl Verdict {
+    pub fn of_status(status: u16) -> Self {
+        match status {
+            200..=299 => Self::Delivered,
+            // 302 and 303 are also how a server says "done, now look over there".
+            301 | 307 | 308 | 401 | 403..=405 | 408 | 410 | 429 | 503 => Self::Refused,
+            400..=499 => Self::Rejected,
+            _ => Self::Unknown,
+        }
+    }
+
+    fn cause(self) -> Option<Cause> {
+        match self {
+            Self::Delivered => None,
+            Self::NeverSent => Some(Cause::NeverSent),
+            Self::Refused | Self::Rejected => Some(Cause::Refused),
+            Self::Unknown => Some(Cause::UnknownResult),
+            Self::Lost => Some(Cause::WorkerLost),
+        }
+    }
+
+    /// Whether it suggests that other deliveries would fail too.
+    pub fn suggests_outage(self) -> bool {
+        matches!(self, Self::NeverSent | Self::Refused | Self::Unknown)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Sent {
+    pub verdict: Verdict,
+    /// The start of the reply, or the error.
+    pub detail: String,
+    pub retry_after: Option<Duration>,
+}
+
+impl Sent {
+    pub fn new(verdict: Verdict, detail: impl ToString) -> Self {
+        Self { verdict, detail: detail.to_string(), retry_after: None }
+    }
+
+    /// The earliest time at which the destination wants to be called again.
+    pub fn not_before(&self, now: Timestamp) -> Timestamp {
+        now + self.retry_after.unwrap_or_default().min(LONGEST_RETRY_AFTER)
+    }
+}
+
+/// How a result is booked.
+#[derive(Clone, Copy, Debug)]
+pub struct Terms {
+    pub idempotent: Idempotent,
+    /// Whether the destination is held as down. Its outage uses none of a delivery's attempts.
+    pub in_outage: bool,
+    pub keep: Duration,
+}
+
+impl Delivery {
+    /// Whether a send that is over by `until` is safe under the destination's contract.
+    pub fn may_send(&self, idempotent: Idempotent, until: Timestamp) -> bool {
+        !self.in_doubt
+            || match idempotent {
+                Idempotent::Never => false,
+                Idempotent::For(window) => self.first_sent.is_some_and(|at| until < at + window),
+                Idempotent::Always => true,
+            }
+    }
+}
+
+impl Row<Delivery> {
+    pub fn begin_send(&mut self, now: Timestamp, invocation_ends: Timestamp) {
+        self.work.lease(invocation_ends);
+        self.data.last_leased = Some(now);
+    }
+
+    pub fn end_send(&mut self, now: Timestamp, sent: &Sent, terms: Terms) {
+        if sent.verdict != Verdict::NeverSent {
+            self.data.first_sent = self.data.first_sent.or(self.data.last_leased);
+        }
+        let Some(cause) = sent.verdict.cause() else {
+            self.work.note(now, None, &sent.detail);
+            return self.work.complete(now, Outcome::Applied, terms.keep);
+        };
+        self.data.in_doubt |= matches!(sent.verdict, Verdict::Unknown | Verdict::Lost);
+        if terms.in_outage && sent.verdict.suggests_outage() {
+            self.work.attempts = self.work.attempts.saturating_sub(1);
+        }
+        let setback = Setback::new(cause, &sent.detail);
+        if !self.data.may_send(terms.idempotent, now) {
+            return self.work.park(now, &setback);
+        }
+        self.work.fail(&self.key, now, &setback);
+        if self.work.state() == State::Accepted {
+            self.work.wait_until(self.work.indexed_at().max(sent.not_before(now)));
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! Where a conflicting copy of an event is kept.
+
+use crate::key::{EventKey, Key, Part};
+use crate::record::{Conflict, Receipt, Row};
+use crate::time::Timestamp;
+use crate::work::{Cause, State, Status, Work};
+
+/// Copies of one event that can wait for review at once.
+pub const SLOTS: u64 = 8;
+
+#[derive(Debug)]
+pub enum Placement {
+    /// The same content is in quarantine already.
+    Known,
+    Write(Box<Row<Conflict>>),
+    /// Every slot waits for review. The request must be refused.
+    Full,
+}
+
+/// Takes an empty slot, or else one whose copy has been reviewed.
+pub fn place(
+    event: &EventKey,
+    copy: &Receipt,
+    held: &[Row<Conflict>],
+    now: Timestamp,
+) -> Placement {
+    if held.iter().any(|row| row.data.copy.fingerprint == copy.fingerprint) {
+        return Placement::Known;
+    }
+    let occupant = |slot| held.iter().find(|row| row.key.part == Part::Conflict { slot });
+    let reviewed = |slot| occupant(slot).is_some_and(|row| row.work.state() == State::Completed);
+    let empty = (0..SLOTS).find(|&slot| occupant(slot).is_none());
+    let Some(slot) = empty.or_else(|| (0..SLOTS).find(|&slot| reviewed(slot))) else {
+        return Placement::Full;
+    };
+    let revision = occupant(slot).and_then(|row| row.revision);
+    Placement::Write(Box::new(Row { revision, ..conflict(event, slot, copy.clone(), now) }))
+}
+
+pub fn conflict(event: &EventKey, slot: u64, copy: Receipt, now: Timestamp) -> Row<Conflict> {
+    let work = Work {
+        status: Status::NeedsReview { since: now },
+        cause: Some(Cause::ContentDiffers),
+        ..Work::new(now, now)
+    };
+    let key = Key { event: event.clone(), part: Part::Conflict { slot } };
+    Row::new(key, work, Conflict { copy, accepted_as: None })
+}

@@ -1,0 +1,237 @@
+//! What the table holds for an event. Changing a field here changes the stored format.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use crate::digest::Digest;
+use crate::key::{EventKey, Key};
+use crate::provider::Field;
+use crate::time::Timestamp;
+use crate::work::{Outcome, Work};
+
+/// Every item carries this. An item with a higher one is never read or changed.
+pub const FORMAT_VERSION: u32 = 1;
+
+/// A random mark that each write replaces.
+///
+/// Being conditional on it makes a write conditional on the item's existence, generation and state
+/// at once, and lets a writer whose reply was lost recognise its own write.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Revision(pub u64);
+
+/// A receipt, a delivery or a conflict, with its progress.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Row<T> {
+    pub key: Key,
+    /// As last read or written; `None` until it is stored.
+    pub revision: Option<Revision>,
+    pub work: Work,
+    pub data: T,
+}
+
+impl<T> Row<T> {
+    pub fn new(key: Key, work: Work, data: T) -> Self {
+        Self { key, revision: None, work, data }
+    }
+}
+
+/// What the index needs to know about a row's data.
+pub trait Laned {
+    /// The source or destination whose work it is.
+    fn lane<'a>(&'a self, key: &'a Key) -> &'a str {
+        key.event.source()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Payload {
+    Kept(Content),
+    /// An operator erased it.
+    Erased,
+    /// It differed from what had been applied, and is now a conflict.
+    Quarantined,
+}
+
+impl Payload {
+    pub fn content(&self) -> Option<&Content> {
+        match self {
+            Self::Kept(content) => Some(content),
+            Self::Erased | Self::Quarantined => None,
+        }
+    }
+
+    /// The bucket's object that holds the body, if one does.
+    pub fn object(&self) -> Option<&str> {
+        match &self.content()?.body {
+            Body::Object(name) => Some(name),
+            Body::Inline(_) => None,
+        }
+    }
+}
+
+/// A body, and what is needed to make sense of it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Content {
+    pub headers: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub query: Option<String>,
+    /// Of the body before compression, as is `digest`.
+    pub size: usize,
+    pub digest: Digest,
+    pub body: Body,
+}
+
+/// Where a body's zstd frame is.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Body {
+    Inline(Bytes),
+    Object(String),
+}
+
+/// Proof that a verified event arrived. It is never proof of an effect.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Receipt {
+    pub id: String,
+    #[serde(rename = "type")]
+    pub event_type: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub account: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unsigned: Vec<Field>,
+    pub fingerprint: Digest,
+    pub payload: Payload,
+    /// Starts at 1. Each reprocess raises it above the claim's.
+    pub generation: u32,
+    /// Who has asked for the event so far, so that removing them cannot make it `ignored`.
+    #[serde(default, skip_serializing_if = "Targets::is_empty")]
+    pub wanted_by: Targets,
+    /// Set by a reprocess that must not repeat external effects.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub muted: bool,
+}
+
+impl Laned for Receipt {}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Targets {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub handler: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub destinations: Vec<String>,
+}
+
+impl Targets {
+    pub fn is_empty(&self) -> bool {
+        self.handler.is_none() && self.destinations.is_empty()
+    }
+}
+
+/// Proof of an event's outcome, committed together with its effect.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Claim {
+    pub generation: u32,
+    pub outcome: Outcome,
+    pub fingerprint: Digest,
+    pub at: Timestamp,
+    /// The table's TTL attribute, in epoch seconds.
+    pub expires: u64,
+}
+
+impl Claim {
+    /// Whether the receipt's generation has its outcome already, so that it must not run.
+    pub fn covers(&self, receipt: &Receipt) -> bool {
+        self.generation >= receipt.generation
+    }
+}
+
+/// One intended external effect.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Delivery {
+    /// The `webhook-id` and `Idempotency-Key` of every attempt.
+    pub id: String,
+    pub destination: String,
+    /// The type of the event that caused it.
+    #[serde(rename = "type")]
+    pub event_type: String,
+    pub payload: Payload,
+    /// When its latest attempt began.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_leased: Option<Timestamp>,
+    /// When the destination's memory of `id` may have begun.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_sent: Option<Timestamp>,
+    /// Whether an earlier attempt may have had its effect.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub in_doubt: bool,
+}
+
+impl Delivery {
+    pub fn new(key: &Key, destination: &str, event_type: &str, content: Content) -> Self {
+        Self {
+            id: format!("msg_{}", hex::encode(&Digest::of(key.to_string()).0[..16])),
+            destination: destination.to_owned(),
+            event_type: event_type.to_owned(),
+            payload: Payload::Kept(content),
+            last_leased: None,
+            first_sent: None,
+            in_doubt: false,
+        }
+    }
+}
+
+impl Laned for Delivery {
+    fn lane<'a>(&'a self, _key: &'a Key) -> &'a str {
+        &self.destination
+    }
+}
+
+/// Other content that arrived under a known identity.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Conflict {
+    /// The receipt that it would have had.
+    #[serde(flatten)]
+    pub copy: Receipt,
+    /// The event that an operator made of it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub accepted_as: Option<EventKey>,
+}
+
+impl Laned for Conflict {}
+
+/// Who did what to which item, and why.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Audit {
+    pub at: Timestamp,
+    pub actor: String,
+    pub action: String,
+    /// A key, or the name of a source, handler, destination or secret.
+    pub subject: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// The table's TTL attribute, in epoch seconds.
+    pub expires: u64,
+}
+
+/// All that the table holds under one event's key.
+#[derive(Clone, Debug, Default)]
+pub struct Story {
+    pub receipt: Option<Row<Receipt>>,
+    pub claim: Option<Claim>,
+    pub deliveries: Vec<Row<Delivery>>,
+    pub conflicts: Vec<Row<Conflict>>,
+    pub audit: Vec<Audit>,
+}
+
+impl Story {
+    pub fn payloads(&self) -> impl Iterator<Item = (&Key, &Payload)> {
+        let receipt = self.receipt.iter().map(|row| (&row.key, &row.data.payload));
+        let deliveries = self.deliveries.iter().map(|row| (&row.key, &row.data.payload));
+        let conflicts = self.conflicts.iter().map(|row| (&row.key, &row.data.copy.payload));
+        receipt.chain(deliveries).chain(conflicts)
+    }
+}

@@ -1,0 +1,96 @@
+//! Which entries of a lane a sweep wakes, and when.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use crate::config::Config;
+use crate::gate::Gate;
+use crate::index::{Kind, Lane};
+use crate::time::Timestamp;
+use crate::work::{GRACE, State};
+
+/// Sweeps that each take a second look at a parked event, in case one of them is missed.
+const SECOND_LOOKS: u32 = 3;
+
+/// What bears on all lanes.
+#[derive(Clone, Copy, Debug)]
+pub struct Standing<'a> {
+    pub config: &'a Config,
+    pub paused: &'a BTreeSet<String>,
+    pub gates: &'a BTreeMap<String, Gate>,
+}
+
+/// One sweep's orders for one lane: wake its first `limit` entries between `from` and `to`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Round {
+    pub from: Timestamp,
+    pub to: Timestamp,
+    pub limit: usize,
+    start: Timestamp,
+    spacing: Duration,
+    /// No entry waits past this, whenever it is due.
+    latest: Timestamp,
+}
+
+impl Round {
+    /// When the entry at `position` is to be woken.
+    pub fn time_of(&self, position: usize, due: Timestamp) -> Timestamp {
+        let turn =
+            self.start + self.spacing.saturating_mul(position.try_into().unwrap_or(u32::MAX));
+        due.min(self.latest).max(turn)
+    }
+}
+
+impl Standing<'_> {
+    /// `period` is the time to the next sweep.
+    pub fn round(
+        &self,
+        kind: Kind,
+        state: State,
+        lane: &Lane,
+        now: Timestamp,
+        period: Duration,
+    ) -> Option<Round> {
+        let to = now + period;
+        let due = Round {
+            from: Timestamp::MIN,
+            to,
+            limit: usize::MAX,
+            start: now,
+            spacing: Duration::ZERO,
+            latest: to,
+        };
+        let resumed = lane.held_by.as_ref().is_some_and(|name| !self.paused.contains(name));
+        match (kind, state) {
+            (Kind::Event, State::Accepted) if resumed => {
+                Some(Round { to: Timestamp::MAX, latest: now, ..due })
+            }
+            (Kind::Delivery, State::Accepted) => self.paced(&lane.name, due, period),
+            (Kind::Event, State::Accepted) | (_, State::Processing) => Some(due),
+            // A worker that was under way may commit just after the park, and die before it settles.
+            (Kind::Event, State::NeedsReview) => {
+                Some(Round { from: now - GRACE - period * SECOND_LOOKS, to: now - GRACE, ..due })
+            }
+            _ => None,
+        }
+    }
+
+    fn paced(&self, name: &str, due: Round, period: Duration) -> Option<Round> {
+        // The work of a destination that was removed is woken, and so goes to review.
+        let Some(destination) = self.config.destinations.get(name) else {
+            return Some(due);
+        };
+        if self.paused.contains(name) {
+            return None;
+        }
+        if let Some(hold) = self.gates.get(name).and_then(|gate| gate.hold.as_ref()) {
+            let probe = Round { limit: 1, start: hold.next_probe, ..due };
+            return (hold.next_probe <= due.to).then_some(probe);
+        }
+        Some(destination.rate.map_or(due, |rate| Round {
+            limit: (period * rate.get()).as_secs().max(1) as usize,
+            spacing: Duration::from_secs(1) / rate.get(),
+            ..due
+        }))
+    }
+}

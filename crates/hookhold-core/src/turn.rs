@@ -1,0 +1,68 @@
+//! What the processor does first with an event that it was woken for.
+
+use crate::record::{Claim, Receipt, Row};
+use crate::time::Timestamp;
+use crate::work::{Outcome, Readiness};
+
+/// After this many leases in a row have run out, the event itself is the likely killer.
+const LOSSES_BEFORE_BACKOFF: u32 = 2;
+
+/// Who woke the worker.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Waker {
+    /// The record of the item's insertion.
+    Stream,
+    Queue,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Turn<'a> {
+    Leave,
+    /// The claim has the outcome, and the receipt does not say so yet.
+    Settle(Outcome),
+    /// The claim is for other content: this arrived after the first receipt had expired.
+    Quarantine(&'a Claim),
+    /// It keeps killing its worker, and now waits as any failing event does.
+    BackOff,
+    Attempt(Start),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Start {
+    /// A first attempt needs no lease: the claim guards it and the grace bounds it.
+    Unleased,
+    Leased,
+    /// A worker died under its last lease. It runs with no neighbour, so that whichever event was
+    /// the killer costs only itself from here on.
+    Alone,
+}
+
+/// `still_held` says whether the name that the event is held by is still paused.
+pub fn decide<'a>(
+    row: &Row<Receipt>,
+    claim: Option<&'a Claim>,
+    waker: Waker,
+    still_held: bool,
+    now: Timestamp,
+) -> Turn<'a> {
+    let work = &row.work;
+    // `ignored` has no claim of its own, so a worker with newer handlers may have overtaken it.
+    if work.outcome().is_some_and(|outcome| outcome != Outcome::Ignored) {
+        return Turn::Leave;
+    }
+    if let Some(claim) = claim.filter(|claim| claim.covers(&row.data)) {
+        let same = claim.fingerprint == row.data.fingerprint;
+        return if same { Turn::Settle(claim.outcome) } else { Turn::Quarantine(claim) };
+    }
+    if waker == Waker::Stream && work.is_fresh(now) {
+        return Turn::Attempt(Start::Unleased);
+    }
+    let resumed = work.held_by().is_some() && !still_held;
+    match work.readiness(now) {
+        Readiness::Leave if !resumed => Turn::Leave,
+        Readiness::Abandoned if work.lost >= LOSSES_BEFORE_BACKOFF => Turn::BackOff,
+        Readiness::Abandoned => Turn::Attempt(Start::Alone),
+        _ if work.lost > 0 => Turn::Attempt(Start::Alone),
+        _ => Turn::Attempt(Start::Leased),
+    }
+}

@@ -1,0 +1,317 @@
+//! The life of one piece of work: its states, leases, backoff and review.
+//!
+//! Events, deliveries and conflicts all move through here. Each change yields a value that the
+//! store writes on the condition that nobody else has written since it was read.
+
+use std::fmt;
+use std::str::FromStr;
+use std::time::Duration;
+
+use serde::de::IntoDeserializer;
+use serde::{Deserialize, Serialize};
+
+use crate::key::Key;
+use crate::retry::{MAX_ATTEMPTS, wait_after};
+use crate::text::clip;
+use crate::time::Timestamp;
+
+/// How long a new event is left to the stream. It is longer than the processor's timeout.
+pub const GRACE: Duration = Duration::from_secs(90);
+/// How far a lease outlasts the invocation that took it, for clocks that disagree.
+pub const LEASE_MARGIN: Duration = Duration::from_secs(30);
+/// Held work is looked at this often, so that a claim never expires under an open receipt.
+const HOLD_RECHECK: Duration = Duration::from_secs(24 * 60 * 60);
+/// A wake-up that comes this much early still counts: queues and clocks are not exact.
+pub(crate) const EARLY: Duration = Duration::from_millis(500);
+const ATTEMPTS_KEPT: usize = 8;
+const DETAIL_KEPT: usize = 400;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    Accepted,
+    Processing,
+    NeedsReview,
+    Completed,
+}
+
+impl State {
+    pub const ALL: [Self; 4] =
+        [Self::Accepted, Self::Processing, Self::NeedsReview, Self::Completed];
+}
+
+/// How work ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    /// The effect was committed, or the delivery was taken.
+    Applied,
+    /// Another event had used the handler's once-per key.
+    Duplicate,
+    /// A newer version of the object had been applied.
+    Stale,
+    /// Nothing asked for the event.
+    Ignored,
+    /// An operator closed it.
+    Discarded,
+}
+
+/// Why an attempt failed. Unlike an attempt's detail, it never holds a sender's text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    HandlerFailed,
+    HandlerPanicked,
+    HandlerTimedOut,
+    HandlerAskedForReview,
+    Undecodable,
+    TwoHandlers,
+    BadPlan,
+    ConditionFailed,
+    VersionTie,
+    CommitFailed,
+    /// The lease ran out before the worker recorded a result.
+    WorkerLost,
+    /// Its source, handler or destination is no longer configured.
+    Removed,
+    BodyLost,
+    /// Other content arrived under a known identity.
+    ContentDiffers,
+    NeverSent,
+    Refused,
+    UnknownResult,
+}
+
+/// A state, with what only that state has. Only finished work can carry an expiry.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "state", rename_all = "snake_case")]
+pub enum Status {
+    Accepted {
+        due: Timestamp,
+        /// The paused source or handler that it waits for.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        held_by: Option<String>,
+    },
+    Processing {
+        lease_until: Timestamp,
+    },
+    NeedsReview {
+        since: Timestamp,
+    },
+    Completed {
+        outcome: Outcome,
+        finished: Timestamp,
+        /// The table's TTL attribute, in epoch seconds.
+        expires: u64,
+    },
+}
+
+/// One entry of the bounded record of attempts.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Attempt {
+    pub at: Timestamp,
+    /// `None` for a success.
+    pub cause: Option<Cause>,
+    /// An error's text or the start of a reply. It may quote the payload, so it is never logged.
+    pub detail: String,
+}
+
+/// A failed attempt.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Setback {
+    pub cause: Cause,
+    pub detail: String,
+}
+
+impl Setback {
+    pub fn new(cause: Cause, detail: impl fmt::Display) -> Self {
+        Self { cause, detail: detail.to_string() }
+    }
+
+    /// Whether the same attempt would fail again, or must not be made again.
+    pub fn is_final(&self) -> bool {
+        use Cause::*;
+        matches!(
+            self.cause,
+            HandlerAskedForReview
+                | Undecodable
+                | TwoHandlers
+                | BadPlan
+                | VersionTie
+                | Removed
+                | BodyLost
+        )
+    }
+}
+
+/// What a worker that was woken for some work finds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Readiness {
+    /// Finished, in review, under a live lease, or not due yet.
+    Leave,
+    Due,
+    /// Its lease ran out.
+    Abandoned,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Work {
+    #[serde(flatten)]
+    pub status: Status,
+    pub received: Timestamp,
+    /// Attempts begun since it arrived or an operator reopened it.
+    pub attempts: u32,
+    /// Leases that ran out in a row.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub lost: u32,
+    /// Why the latest attempt failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Cause>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub history: Vec<Attempt>,
+}
+
+fn is_zero(count: &u32) -> bool {
+    *count == 0
+}
+
+impl Work {
+    pub fn new(received: Timestamp, due: Timestamp) -> Self {
+        let status = Status::Accepted { due, held_by: None };
+        Self { status, received, attempts: 0, lost: 0, cause: None, history: Vec::new() }
+    }
+
+    pub fn state(&self) -> State {
+        match self.status {
+            Status::Accepted { .. } => State::Accepted,
+            Status::Processing { .. } => State::Processing,
+            Status::NeedsReview { .. } => State::NeedsReview,
+            Status::Completed { .. } => State::Completed,
+        }
+    }
+
+    pub fn outcome(&self) -> Option<Outcome> {
+        match self.status {
+            Status::Completed { outcome, .. } => Some(outcome),
+            _ => None,
+        }
+    }
+
+    pub fn held_by(&self) -> Option<&str> {
+        match &self.status {
+            Status::Accepted { held_by, .. } => held_by.as_deref(),
+            _ => None,
+        }
+    }
+
+    /// Its place in the index: open work by when it is due, finished work by when it arrived.
+    pub fn indexed_at(&self) -> Timestamp {
+        match self.status {
+            Status::Accepted { due, .. } => due,
+            Status::Processing { lease_until } => lease_until,
+            Status::NeedsReview { since } => since,
+            Status::Completed { .. } => self.received,
+        }
+    }
+
+    pub fn readiness(&self, now: Timestamp) -> Readiness {
+        match self.status {
+            Status::Accepted { due, .. } if due <= now + EARLY => Readiness::Due,
+            Status::Processing { lease_until } if lease_until <= now => Readiness::Abandoned,
+            _ => Readiness::Leave,
+        }
+    }
+
+    /// Whether it is still within its grace, with no attempt recorded.
+    pub fn is_fresh(&self, now: Timestamp) -> bool {
+        self.attempts == 0
+            && matches!(self.status, Status::Accepted { due, held_by: None } if now < due)
+    }
+
+    /// Whether the table may delete it at any moment.
+    pub fn is_expired(&self, now: Timestamp) -> bool {
+        matches!(self.status, Status::Completed { expires, .. } if expires <= now.secs())
+    }
+
+    /// Counts an attempt before it runs, since a timeout cannot record itself.
+    pub fn lease(&mut self, invocation_ends: Timestamp) {
+        self.attempts += 1;
+        self.status = Status::Processing { lease_until: invocation_ends + LEASE_MARGIN };
+    }
+
+    /// Adds an attempt to the record, and changes no state.
+    pub fn note(&mut self, now: Timestamp, cause: Option<Cause>, detail: &str) {
+        self.lost = if cause == Some(Cause::WorkerLost) { self.lost + 1 } else { 0 };
+        self.cause = cause;
+        if self.history.len() >= ATTEMPTS_KEPT {
+            // The first attempt stays: it usually says how the trouble began.
+            self.history.remove(1);
+        }
+        self.history.push(Attempt { at: now, cause, detail: clip(detail, DETAIL_KEPT).to_owned() });
+    }
+
+    /// Records a failed attempt, then waits for the next or for an operator.
+    pub fn fail(&mut self, key: &Key, now: Timestamp, setback: &Setback) {
+        if setback.is_final() || self.attempts >= MAX_ATTEMPTS {
+            return self.park(now, setback);
+        }
+        self.note(now, Some(setback.cause), &setback.detail);
+        self.wait_until(now + wait_after(self.attempts, key));
+    }
+
+    pub fn park(&mut self, now: Timestamp, setback: &Setback) {
+        self.note(now, Some(setback.cause), &setback.detail);
+        self.status = Status::NeedsReview { since: now };
+    }
+
+    pub fn wait_until(&mut self, due: Timestamp) {
+        self.status = Status::Accepted { due, held_by: None };
+    }
+
+    /// Sets it aside while `paused` is. That uses no attempt.
+    pub fn hold(&mut self, now: Timestamp, paused: &str) {
+        self.status =
+            Status::Accepted { due: now + HOLD_RECHECK, held_by: Some(paused.to_owned()) };
+    }
+
+    pub fn complete(&mut self, now: Timestamp, outcome: Outcome, keep: Duration) {
+        self.cause = None;
+        self.status = Status::Completed { outcome, finished: now, expires: (now + keep).secs() };
+    }
+
+    /// Ends its lease or its grace now, and gives whether it had one.
+    pub fn reclaim(&mut self, now: Timestamp) -> bool {
+        match self.status {
+            Status::Processing { .. } => self.status = Status::Processing { lease_until: now },
+            _ if self.is_fresh(now) => self.wait_until(now),
+            _ => return false,
+        }
+        true
+    }
+
+    /// Makes it due at once, with a full budget of attempts and no expiry.
+    pub fn reopen(&mut self, now: Timestamp) {
+        self.attempts = 0;
+        self.wait_until(now);
+    }
+}
+
+/// Spells these enums in text as they are spelled in the table.
+macro_rules! spelled_as_stored {
+    ($($name:ty),*) => {$(
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.serialize(f)
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = serde::de::value::Error;
+
+            fn from_str(text: &str) -> Result<Self, Self::Err> {
+                Self::deserialize(text.into_deserializer())
+            }
+        }
+    )*};
+}
+spelled_as_stored!(State, Outcome, Cause);
