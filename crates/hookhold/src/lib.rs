@@ -1,1 +1,70 @@
+//! A durable webhook inbox. This crate's root is all that a Rust handler needs.
+//!
+//! A handler describes writes and performs none. hookhold commits them in one DynamoDB transaction
+//! with the event's claim, so they happen once however often the event or the handler is repeated.
+//!
+//! ```
+//! use hookhold::{App, Event, Failure, ItemKey, Plan, Stripe};
+//!
+//! #[derive(serde::Deserialize)]
+//! struct Invoice {
+//!     id: String,
+//!     customer: String,
+//!     amount_paid: u64,
+//! }
+//!
+//! async fn invoice_paid(event: Event<Stripe<Invoice>>) -> Result<Plan, Failure> {
+//!     let invoice = &event.data.object;
+//!     let account = ItemKey::new("accounts", "id", &invoice.customer);
+//!     Ok(Plan::once_per("credit", &invoice.id).update(account.add("credits", invoice.amount_paid)))
+//! }
+//!
+//! let app = App::new().on("stripe", "invoice.paid", invoice_paid);
+//! ```
 
+mod accept;
+mod aws;
+mod bodies;
+mod dispatch;
+mod handler;
+mod inbox;
+mod lambda;
+mod operate;
+mod pauses;
+mod ports;
+mod process;
+mod secrets;
+mod signing;
+mod store;
+mod sweep;
+mod telemetry;
+
+pub use handler::{App, Check, Decode, Event, Failure, ItemKey, Plan, Raw, Stripe, Update};
+pub use hookhold_core::plan::OnTie;
+pub use hookhold_core::provider::Field;
+pub use lambda::function;
+
+/// For hookhold's own local host and command line. It may change in any release.
+#[doc(hidden)]
+pub mod host {
+    pub use crate::accept::Ingress;
+    pub use crate::dispatch::Dispatcher;
+    pub use crate::handler::remote::{plan_schema, request_schema};
+    pub use crate::inbox::{Inbox, Ports};
+    pub use crate::lambda::events::{Batch, BatchReply, GatewayReply, GatewayRequest};
+    pub use crate::lambda::function::hide_panic_messages;
+    pub use crate::operate::{
+        Action, Filter, Health, OperateError, Operator, Request, deployed_config,
+    };
+    pub use crate::ports::*;
+    pub use crate::process::Processor;
+    pub use crate::secrets::secret_variables;
+    pub use crate::store::StoreError;
+    pub use crate::store::index::{Entry, Summary};
+    pub use crate::sweep::{Sweeper, Tally};
+
+    /// The ports, on AWS.
+    pub mod aws {
+        pub use crate::aws::*;
+    }
+}

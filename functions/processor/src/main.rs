@@ -1,1 +1,3 @@
-fn main() {}
+fn main() -> std::process::ExitCode {
+    hookhold::function::processor(hookhold_processor::app())
+}

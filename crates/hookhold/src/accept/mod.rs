@@ -1,0 +1,187 @@
+//! The ingress: limit, verify, store, and only then answer.
+
+mod ceiling;
+mod keep;
+mod reply;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures::{StreamExt, stream};
+use hookhold_core::config::Source;
+use hookhold_core::key::is_name;
+use hookhold_core::provider::{self, Received, Refusal, Reply, Verified};
+use hookhold_core::secret::SecretId;
+use hookhold_core::time::Timestamp;
+
+use self::ceiling::Ceilings;
+use self::keep::Kept;
+use self::reply::Refused;
+use crate::inbox::Inbox;
+use crate::secrets::SecretError;
+use crate::store::control::Swept;
+use crate::telemetry::{Line, Metric, Step};
+
+/// Items of a batch that are stored side by side.
+const PUTS_AT_ONCE: usize = 32;
+/// Storing an event just after an impatient provider has hung up beats not storing it.
+const SHORTEST_BUDGET: Duration = Duration::from_millis(2500);
+const LONGEST_BUDGET: Duration = Duration::from_secs(20);
+
+/// A request as the gateway saw it. Nothing in it is trusted.
+pub(crate) struct Request {
+    pub method: http::Method,
+    /// Scheme and host.
+    pub origin: String,
+    pub path: String,
+    pub query: String,
+    pub headers: http::HeaderMap,
+    /// `None` if the gateway's encoding of it was broken.
+    pub body: Option<Bytes>,
+}
+
+/// The source and tenant that a request claims to be for.
+struct Address<'a> {
+    name: &'a str,
+    source: &'a Source,
+    tenant: Option<&'a str>,
+}
+
+pub struct Ingress {
+    inbox: Arc<Inbox>,
+    ceilings: Ceilings,
+}
+
+impl Ingress {
+    pub fn new(inbox: Arc<Inbox>) -> Self {
+        Self { inbox, ceilings: Ceilings::default() }
+    }
+
+    pub(crate) async fn accept(&self, request: &Request) -> Reply {
+        let began = self.inbox.now();
+        let Some(address) = self.address(&request.path) else {
+            return self.refuse(None, &Refused::UnknownSource);
+        };
+        let budget =
+            (address.source.provider.deadline() * 4 / 5).clamp(SHORTEST_BUDGET, LONGEST_BUDGET);
+        let answer = tokio::time::timeout(budget, self.admit(&address, request, began)).await;
+        let late = |_| Err(Refused::Unavailable("the provider's deadline came first".to_owned()));
+        answer
+            .unwrap_or_else(late)
+            .unwrap_or_else(|refused| self.refuse(Some(address.name), &refused))
+    }
+
+    /// What stands before `/hooks/` is a stage or a custom domain's mapping.
+    fn address<'a>(&'a self, path: &'a str) -> Option<Address<'a>> {
+        let (_, rest) = path.split_once("/hooks/")?;
+        let mut parts = rest.trim_end_matches('/').splitn(2, '/');
+        let (name, tenant) = (parts.next()?, parts.next());
+        let source = self.inbox.config.sources.get(name)?;
+        tenant.is_none_or(|tenant| source.tenants && is_name(tenant)).then_some(Address {
+            name,
+            source,
+            tenant,
+        })
+    }
+
+    async fn admit(
+        &self,
+        address: &Address<'_>,
+        request: &Request,
+        began: Timestamp,
+    ) -> Result<Reply, Refused> {
+        let source = address.source;
+        if !source.provider.allows(&request.method) {
+            return Err(Refused::WrongMethod);
+        }
+        let body = request.body.as_ref().ok_or(Refused::Unreadable)?;
+        if body.len() > source.max_body {
+            return Err(Refused::TooLarge(source.max_body));
+        }
+        let (events, by_previous_secret) = match self.verify(address, request, body).await? {
+            Received::Events { events, by_previous_secret } => (events, by_previous_secret),
+            Received::Handshake(reply) => {
+                self.inbox.log(Line::info(Step::Accept, "handshake").with("Source", address.name));
+                return Ok(reply);
+            }
+        };
+        if by_previous_secret {
+            let line = Line::warn(Step::Accept, "old_secret").with("Source", address.name);
+            self.inbox.log(line.with("tenant", address.tenant).count(Metric::OldSecretUsed));
+        }
+        if self.ceilings.is_reached(&self.inbox, address.name, source).await {
+            return Err(Refused::Backlog);
+        }
+        let kept = self.keep_all(address, events, began).await?;
+        reply::acknowledge(&source.provider, &kept)
+    }
+
+    async fn verify(
+        &self,
+        address: &Address<'_>,
+        request: &Request,
+        body: &Bytes,
+    ) -> Result<Received, Refused> {
+        let Address { name, source, tenant } = *address;
+        let url = match (&source.url, tenant) {
+            (Some(url), Some(tenant)) => format!("{}/{tenant}", url.trim_end_matches('/')),
+            (Some(url), None) => url.clone(),
+            (None, _) => format!("{}{}", request.origin, request.path),
+        };
+        let Request { method, query, headers, .. } = request;
+        let signed = provider::Request { method, url: &url, query, headers, body };
+        let (secrets, id, now) =
+            (&self.inbox.secrets, SecretId::of_source(name, tenant), self.inbox.now());
+        if secrets.is_cold(&id) {
+            self.connect_to_table();
+        }
+        let refused = |error| match error {
+            // The same reply as for a forgery, so that nobody can list the tenants.
+            SecretError::Missing(_) if source.tenants => Refused::UnknownTenant,
+            error => Refused::Secret(error),
+        };
+        let keyring = secrets.get(&id, now).await.map_err(refused)?;
+        let received = match source.provider.receive(&signed, &keyring, now) {
+            Err(stale @ (Refusal::BadSignature | Refusal::UnusableSecret)) => {
+                let newest = secrets.recheck(&id, now).await.map_err(refused)?;
+                if newest == keyring {
+                    Err(stale)
+                } else {
+                    source.provider.receive(&signed, &newest, now)
+                }
+            }
+            received => received,
+        };
+        received.map_err(Refused::Provider)
+    }
+
+    /// Lets the TLS handshake with DynamoDB overlap a cold start's fetch of the secret.
+    fn connect_to_table(&self) {
+        let store = self.inbox.store.clone();
+        tokio::spawn(async move { store.control::<Swept>("").await });
+    }
+
+    async fn keep_all(
+        &self,
+        address: &Address<'_>,
+        events: Vec<Verified>,
+        began: Timestamp,
+    ) -> Result<Vec<Kept>, Refused> {
+        let mut puts =
+            stream::iter(events).map(|event| self.keep(address, event)).buffered(PUTS_AT_ONCE);
+        let mut all = Vec::new();
+        while let Some(kept) = puts.next().await {
+            let kept = kept.map_err(|error| Refused::Unavailable(error.to_string()))?;
+            let line = kept.line().with("Source", address.name);
+            self.inbox.log(line.millis(Metric::AcknowledgeTime, self.inbox.now().since(began)));
+            all.push(kept);
+        }
+        Ok(all)
+    }
+
+    fn refuse(&self, source: Option<&str>, refused: &Refused) -> Reply {
+        self.inbox.log(refused.line().with("Source", source));
+        refused.reply()
+    }
+}

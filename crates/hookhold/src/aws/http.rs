@@ -1,0 +1,87 @@
+//! One HTTP POST, and what its end says about whether it took effect.
+
+use std::sync::LazyLock;
+use std::time::{Duration, SystemTime};
+
+use bytes::Bytes;
+use hookhold_core::outbox::{Sent, Verdict};
+use http::HeaderMap;
+use http::header::RETRY_AFTER;
+
+use crate::ports::{Call, Unavailable};
+
+/// A client that follows no redirect and repeats nothing.
+pub fn http_client() -> reqwest::ClientBuilder {
+    // It fails only if a provider is installed already.
+    #[expect(
+        deprecated,
+        reason = "ring has no post-quantum key exchange, and aws-lc starts slowly"
+    )]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    reqwest::Client::builder()
+        .user_agent(concat!("hookhold/", env!("CARGO_PKG_VERSION")))
+        .redirect(reqwest::redirect::Policy::none())
+        .retry(reqwest::retry::never())
+        .connect_timeout(Duration::from_secs(3))
+}
+
+type Client = LazyLock<Result<reqwest::Client, String>>;
+
+pub(super) struct Http {
+    pooled: Client,
+    unpooled: Client,
+}
+
+fn build(idle_connections: usize) -> Result<reqwest::Client, String> {
+    let client = http_client().no_proxy().pool_max_idle_per_host(idle_connections);
+    client.pool_idle_timeout(Duration::from_secs(4)).build().map_err(describe)
+}
+
+fn describe(error: reqwest::Error) -> String {
+    Unavailable::during("HTTP", &error.without_url()).0
+}
+
+impl Http {
+    pub fn new() -> Self {
+        Self { pooled: LazyLock::new(|| build(100)), unpooled: LazyLock::new(|| build(0)) }
+    }
+
+    pub async fn post(&self, url: &str, headers: &HeaderMap, call: &Call) -> Result<Bytes, Sent> {
+        let client = if call.repeatable { &*self.pooled } else { &*self.unpooled };
+        let client = client.as_ref().map_err(|error| Sent::new(Verdict::NeverSent, error))?;
+        let request =
+            client.post(url).headers(headers.clone()).body(call.body.clone()).timeout(call.timeout);
+        let mut reply = request.send().await.map_err(|error| {
+            let never_sent = error.is_connect() || error.is_builder();
+            Sent::new(
+                if never_sent { Verdict::NeverSent } else { Verdict::Unknown },
+                describe(error),
+            )
+        })?;
+        let status = reply.status().as_u16();
+        let (verdict, retry_after) = (Verdict::of_status(status), retry_after(reply.headers()));
+        let detail = match read(&mut reply, call.reply_limit).await {
+            Ok(body) if verdict == Verdict::Delivered => return Ok(body.into()),
+            Ok(body) => String::from_utf8_lossy(&body).into_owned(),
+            // The status has said what happened, whatever became of the rest.
+            Err(error) => describe(error),
+        };
+        Err(Sent { verdict, detail: format!("{status} {detail}"), retry_after })
+    }
+}
+
+async fn read(reply: &mut reqwest::Response, limit: usize) -> reqwest::Result<Vec<u8>> {
+    let mut body = Vec::new();
+    while body.len() <= limit
+        && let Some(chunk) = reply.chunk().await?
+    {
+        body.extend_from_slice(&chunk);
+    }
+    Ok(body)
+}
+
+fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let value = headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
+    let date = || httpdate::parse_http_date(value).ok()?.duration_since(SystemTime::now()).ok();
+    value.parse().ok().map(Duration::from_secs).or_else(date)
+}

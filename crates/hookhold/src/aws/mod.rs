@@ -1,0 +1,63 @@
+//! The ports, on AWS. Each client is made when it is first used, which keeps cold starts short.
+
+mod bucket;
+mod http;
+mod queue;
+mod transport;
+mod vault;
+
+use std::time::Duration;
+
+use aws_config::SdkConfig;
+use aws_config::retry::RetryConfig;
+use aws_config::timeout::TimeoutConfig;
+use aws_smithy_http_client::tls::Provider;
+use aws_smithy_http_client::tls::rustls_provider::CryptoMode;
+use aws_smithy_runtime_api::client::http::SharedHttpClient;
+
+pub use self::bucket::S3Bucket;
+pub use self::http::http_client;
+pub use self::queue::SqsQueues;
+pub use self::transport::Network;
+pub use self::vault::SecretsManager;
+
+/// rustls on ring. The SDK's default, aws-lc, spends over 20 ms seeding itself at the first handshake.
+pub fn https_client() -> SharedHttpClient {
+    aws_smithy_http_client::Builder::new()
+        .tls_provider(Provider::Rustls(CryptoMode::Ring))
+        .build_https()
+}
+
+/// A client that gives up on a slow call soon enough to try again within a provider's deadline.
+/// Every write to the table is conditional or carries a request token, so a repeat is safe.
+pub fn dynamodb(sdk: &SdkConfig) -> aws_sdk_dynamodb::Client {
+    let retries = RetryConfig::standard()
+        .with_max_attempts(4)
+        .with_initial_backoff(Duration::from_millis(25))
+        .with_max_backoff(Duration::from_secs(1));
+    let config = aws_sdk_dynamodb::config::Builder::from(sdk)
+        .retry_config(retries)
+        .timeout_config(attempts_within(Duration::from_secs(2)));
+    aws_sdk_dynamodb::Client::from_conf(config.build())
+}
+
+fn attempts_within(limit: Duration) -> TimeoutConfig {
+    TimeoutConfig::builder().operation_attempt_timeout(limit).build()
+}
+
+/// A client of `C`, made from the shared configuration when it is first needed.
+struct Lazy<C> {
+    sdk: SdkConfig,
+    make: fn(&SdkConfig) -> C,
+    client: std::sync::OnceLock<C>,
+}
+
+impl<C> Lazy<C> {
+    fn new(sdk: &SdkConfig, make: fn(&SdkConfig) -> C) -> Self {
+        Self { sdk: sdk.clone(), make, client: std::sync::OnceLock::new() }
+    }
+
+    fn get(&self) -> &C {
+        self.client.get_or_init(|| (self.make)(&self.sdk))
+    }
+}

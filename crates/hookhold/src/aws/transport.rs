@@ -1,0 +1,165 @@
+//! Calls to destinations and remote handlers. The SDK's retries are off: whether a repeat is safe
+//! is for the destination's contract to say.
+
+use std::collections::HashMap;
+use std::error::Error;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use aws_config::SdkConfig;
+use aws_config::retry::RetryConfig;
+use aws_sdk_eventbridge::types::PutEventsRequestEntry;
+use aws_sdk_sqs::error::{ProvideErrorMetadata, SdkError};
+use bytes::Bytes;
+use hookhold_core::outbox::{Sent, Verdict};
+use tokio::sync::Mutex;
+use tokio::time::Instant;
+
+use super::Lazy;
+use super::http::Http;
+use crate::ports::{Call, Target, Transport, Unavailable};
+
+/// How long a bus is taken to exist after it was seen.
+const BUS_TRUSTED_FOR: Duration = Duration::from_secs(60);
+
+pub struct Network {
+    http: Http,
+    aws: Option<Services>,
+}
+
+struct Services {
+    sqs: Lazy<aws_sdk_sqs::Client>,
+    lambda: Lazy<aws_sdk_lambda::Client>,
+    eventbridge: Lazy<aws_sdk_eventbridge::Client>,
+    buses_seen: Mutex<HashMap<String, Instant>>,
+}
+
+impl Network {
+    /// Without `sdk`, only HTTP is reached.
+    pub fn new(sdk: Option<&SdkConfig>) -> Self {
+        let aws = sdk.map(|sdk| {
+            let sdk = sdk.to_builder().retry_config(RetryConfig::disabled()).build();
+            Services {
+                sqs: Lazy::new(&sdk, aws_sdk_sqs::Client::new),
+                lambda: Lazy::new(&sdk, aws_sdk_lambda::Client::new),
+                eventbridge: Lazy::new(&sdk, aws_sdk_eventbridge::Client::new),
+                buses_seen: Mutex::default(),
+            }
+        });
+        Self { http: Http::new(), aws }
+    }
+
+    fn aws(&self) -> Result<&Services, Sent> {
+        const NO_AWS: &str = "a local inbox reaches no AWS service unless AWS_ENDPOINT_URL names an emulator on loopback";
+        self.aws.as_ref().ok_or_else(|| Sent::new(Verdict::NeverSent, NO_AWS))
+    }
+}
+
+#[async_trait]
+impl Transport for Network {
+    async fn call(&self, call: Call) -> Result<Bytes, Sent> {
+        let text = || String::from_utf8_lossy(&call.body).into_owned();
+        match &call.target {
+            Target::Http { url, headers } => self.http.post(url, headers, &call).await,
+            Target::Sqs { queue_url, id } => {
+                within(call.timeout, self.aws()?.enqueue(queue_url, id, text())).await
+            }
+            Target::Lambda { function } => {
+                within(call.timeout, self.aws()?.invoke(function, &call.body)).await
+            }
+            Target::EventBridge { bus, source, detail_type } => {
+                let (aws, began) = (self.aws()?, Instant::now());
+                let found = within(call.timeout / 2, aws.find_bus(bus)).await;
+                found.map_err(|failed| Sent { verdict: Verdict::NeverSent, ..failed })?;
+                let entry = PutEventsRequestEntry::builder().event_bus_name(bus).source(source);
+                let entry = entry.detail_type(detail_type).detail(text()).build();
+                within(call.timeout.saturating_sub(began.elapsed()), aws.publish(entry)).await
+            }
+        }
+    }
+}
+
+async fn within<T>(
+    limit: Duration,
+    call: impl Future<Output = Result<T, Sent>>,
+) -> Result<T, Sent> {
+    let late = |_| Err(Sent::new(Verdict::Unknown, format!("no reply within {limit:?}")));
+    tokio::time::timeout(limit, call).await.unwrap_or_else(late)
+}
+
+impl Services {
+    async fn enqueue(&self, queue_url: &str, id: &str, body: String) -> Result<Bytes, Sent> {
+        // Order is not promised, so each delivery is a group of its own and none waits for another.
+        let fifo_id = queue_url.ends_with(".fifo").then(|| id.to_owned());
+        let request = self.sqs.get().send_message().queue_url(queue_url).message_body(body);
+        let request =
+            request.set_message_group_id(fifo_id.clone()).set_message_deduplication_id(fifo_id);
+        let reply = request.send().await.map_err(|error| failure("SendMessage", &error))?;
+        Ok(reply.message_id.unwrap_or_default().into())
+    }
+
+    /// Waits for the function, because an asynchronous invocation can be lost or repeated unseen.
+    async fn invoke(&self, function: &str, payload: &[u8]) -> Result<Bytes, Sent> {
+        let request =
+            self.lambda.get().invoke().function_name(function).payload(payload.to_vec().into());
+        let reply = request.send().await.map_err(|error| failure("Invoke", &error))?;
+        let body = reply.payload.map(|payload| payload.into_inner()).unwrap_or_default();
+        match reply.function_error {
+            Some(kind) => Err(Sent::new(
+                Verdict::Unknown,
+                format!("{kind}: {}", String::from_utf8_lossy(&body)),
+            )),
+            None => Ok(body.into()),
+        }
+    }
+
+    /// EventBridge answers 200 for a bus that does not exist, and drops the event.
+    async fn find_bus(&self, bus: &str) -> Result<(), Sent> {
+        let mut seen = self.buses_seen.lock().await;
+        if seen.get(bus).is_none_or(|at| at.elapsed() > BUS_TRUSTED_FOR) {
+            let described = self.eventbridge.get().describe_event_bus().name(bus).send().await;
+            described.map_err(|error| failure("DescribeEventBus", &error))?;
+            seen.insert(bus.to_owned(), Instant::now());
+        }
+        Ok(())
+    }
+
+    async fn publish(&self, entry: PutEventsRequestEntry) -> Result<Bytes, Sent> {
+        let reply = self.eventbridge.get().put_events().entries(entry).send().await;
+        let reply = reply.map_err(|error| failure("PutEvents", &error))?;
+        let result = reply.entries().first();
+        let verdict = match result.map(|result| (result.error_code(), result.event_id())) {
+            Some((None, Some(id))) => return Ok(id.to_owned().into()),
+            Some((Some("MalformedDetail" | "InvalidArgument"), _)) => Verdict::Rejected,
+            Some((Some(code), _)) if !code.starts_with("Internal") => Verdict::Refused,
+            _ => Verdict::Unknown,
+        };
+        let message = result.and_then(|result| result.error_message().or(result.error_code()));
+        Err(Sent::new(verdict, format!("PutEvents: {}", message.unwrap_or("no result"))))
+    }
+}
+
+fn failure<E: ProvideErrorMetadata + Error + 'static>(call: &str, error: &SdkError<E>) -> Sent {
+    let could_not_connect = || {
+        let mut causes = std::iter::successors(Some(error as &dyn Error), |&error| error.source());
+        causes.any(|cause| {
+            cause
+                .downcast_ref::<hyper_util::client::legacy::Error>()
+                .is_some_and(|error| error.is_connect())
+        })
+    };
+    let verdict = match error {
+        SdkError::ConstructionFailure(_) => Verdict::NeverSent,
+        SdkError::DispatchFailure(_) if could_not_connect() => Verdict::NeverSent,
+        SdkError::ServiceError(refusal) => match refusal.raw().status().as_u16() {
+            // AWS says 400 for throttling and for a missing queue too.
+            400 if !error.code().is_some_and(|code| code.starts_with("Invalid")) => {
+                Verdict::Refused
+            }
+            200..=299 => Verdict::Unknown,
+            status => Verdict::of_status(status),
+        },
+        _ => Verdict::Unknown,
+    };
+    Sent::new(verdict, Unavailable::during(call, error))
+}

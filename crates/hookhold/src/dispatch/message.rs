@@ -1,0 +1,173 @@
+//! What a destination receives.
+
+use std::collections::BTreeMap;
+
+use base64::Engine as _;
+use base64::prelude::BASE64_STANDARD;
+use bytes::Bytes;
+use hookhold_core::config::{Destination, Endpoint, Idempotent};
+use hookhold_core::record::{Content, Delivery, Row};
+use hookhold_core::secret::{Owner, SecretId};
+use http::{HeaderMap, HeaderName, HeaderValue};
+use serde::Serialize;
+use serde_json::value::RawValue;
+
+use crate::bodies::reference_of;
+use crate::handler::remote::MAX_INVOCATION;
+use crate::inbox::Inbox;
+use crate::ports::{Call, Target};
+use crate::signing::{add_credential, sign};
+
+/// What every queue and bus takes, whenever it was made, with room for attributes.
+const MAX_MESSAGE: usize = 250_000;
+/// More than is kept, so that a credential which the reply echoes is seen whole and taken out.
+const REPLY_READ: usize = 16 * 1024;
+const MAX_DETAIL_TYPE: usize = 128;
+
+/// What SQS, EventBridge and Lambda get.
+#[derive(Serialize)]
+struct Envelope<'a> {
+    /// The same on every attempt.
+    id: &'a str,
+    event: &'a str,
+    source: &'a str,
+    tenant: Option<&'a str>,
+    #[serde(rename = "type")]
+    event_type: &'a str,
+    headers: &'a BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    query: Option<&'a str>,
+    #[serde(flatten)]
+    body: Carried<'a>,
+}
+
+#[derive(Serialize)]
+enum Carried<'a> {
+    #[serde(rename = "body")]
+    Json(&'a RawValue),
+    #[serde(rename = "body_base64")]
+    Base64(String),
+    #[serde(rename = "body_ref")]
+    Reference { bucket: &'a str, key: &'a str, size: usize, sha256: String },
+}
+
+/// The error is why nothing can be sent.
+pub(super) async fn prepare(
+    inbox: &Inbox,
+    row: &Row<Delivery>,
+    destination: &Destination,
+    content: &Content,
+    body: Bytes,
+) -> Result<Call, String> {
+    let (target, limit) = match &destination.endpoint {
+        Endpoint::Http { url, secret_headers } => {
+            let headers = http_headers(inbox, row, content, &body, secret_headers).await?;
+            (Target::Http { url: url.to_string(), headers }, None)
+        }
+        Endpoint::Sqs(queue_url) => (
+            Target::Sqs { queue_url: queue_url.clone(), id: row.data.id.clone() },
+            Some(MAX_MESSAGE),
+        ),
+        Endpoint::Lambda(function) => {
+            (Target::Lambda { function: function.clone() }, Some(MAX_INVOCATION))
+        }
+        Endpoint::EventBridge(bus) => {
+            let event_type = hookhold_core::text::clip(row.data.event_type.trim(), MAX_DETAIL_TYPE);
+            let detail_type = if event_type.is_empty() { "webhook" } else { event_type }.to_owned();
+            let source = format!("hookhold.{}", row.key.event.source());
+            (Target::EventBridge { bus: bus.clone(), source, detail_type }, Some(MAX_MESSAGE))
+        }
+    };
+    let body = match limit {
+        Some(limit) => enclose(inbox, row, content, body, limit).await?,
+        None => body,
+    };
+    let repeatable = destination.idempotent != Idempotent::Never;
+    Ok(Call { target, body, timeout: destination.timeout, reply_limit: REPLY_READ, repeatable })
+}
+
+async fn http_headers(
+    inbox: &Inbox,
+    row: &Row<Delivery>,
+    content: &Content,
+    body: &[u8],
+    secret_headers: &[(HeaderName, String)],
+) -> Result<HeaderMap, String> {
+    let (event, delivery) = (&row.key.event, &row.data);
+    // A provider's own `svix-id` beside our `webhook-id` would lead a verifier to the wrong one.
+    let original = content.headers.iter().filter(|(name, _)| !name.starts_with("svix-"));
+    let ours = [
+        ("idempotency-key", Some(&*delivery.id)),
+        ("hookhold-event", Some(event.as_str())),
+        ("hookhold-source", Some(event.source())),
+        ("hookhold-tenant", event.tenant()),
+        ("hookhold-type", Some(&*delivery.event_type)),
+        ("hookhold-query", content.query.as_deref()),
+    ];
+    let mut headers = HeaderMap::new();
+    let all = original.map(|(name, value)| (&**name, Some(&**value))).chain(ours);
+    for (name, value) in all {
+        // Text that a header cannot carry is left out, not mended. The body has it.
+        let value = value
+            .filter(|value| value.is_ascii())
+            .and_then(|value| HeaderValue::from_str(value).ok());
+        if let (Ok(name), Some(value)) = (HeaderName::try_from(name), value) {
+            headers.insert(name, value);
+        }
+    }
+    for (header, secret) in secret_headers {
+        let keyring =
+            inbox.secrets.get(&SecretId::new(Owner::Destination, secret), inbox.now()).await;
+        add_credential(
+            &mut headers,
+            header.clone(),
+            keyring.map_err(|error| error.to_string())?.current.expose(),
+        )?;
+    }
+    sign(
+        inbox,
+        &SecretId::new(Owner::Destination, &delivery.destination),
+        &delivery.id,
+        body,
+        &mut headers,
+    )
+    .await?;
+    Ok(headers)
+}
+
+async fn enclose(
+    inbox: &Inbox,
+    row: &Row<Delivery>,
+    content: &Content,
+    body: Bytes,
+    limit: usize,
+) -> Result<Bytes, String> {
+    let event = &row.key.event;
+    let envelope = |body| {
+        let envelope = Envelope {
+            id: &row.data.id,
+            event: event.as_str(),
+            source: event.source(),
+            tenant: event.tenant(),
+            event_type: &row.data.event_type,
+            headers: &content.headers,
+            query: content.query.as_deref(),
+            body,
+        };
+        let json = serde_json::to_string(&envelope).expect("an envelope is plain values");
+        // SQS refuses these two characters. In JSON they can only stand within strings.
+        Bytes::from(json.replace('\u{fffe}', "\\ufffe").replace('\u{ffff}', "\\uffff"))
+    };
+    let (bucket, object) = (&inbox.bodies.bucket, reference_of(&row.key));
+    if body.len() < limit {
+        let carried = serde_json::from_slice(&body).map(Carried::Json);
+        let whole =
+            envelope(carried.unwrap_or_else(|_| Carried::Base64(BASE64_STANDARD.encode(&body))));
+        if whole.len() <= limit {
+            return Ok(whole);
+        }
+    }
+    bucket.put(&object, body.clone()).await.map_err(|error| error.to_string())?;
+    let (size, sha256) = (content.size, content.digest.to_string());
+    Ok(envelope(Carried::Reference { bucket: bucket.name(), key: &object, size, sha256 }))
+}

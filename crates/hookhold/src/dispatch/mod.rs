@@ -1,0 +1,121 @@
+//! The dispatcher: lease, send, record.
+
+mod message;
+mod send;
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use futures::future::join_all;
+use hookhold_core::config::Idempotent;
+use hookhold_core::key::{Key, Part};
+use hookhold_core::outbox::{Sent, Terms, Verdict};
+use hookhold_core::record::{Delivery, Row};
+use hookhold_core::time::Timestamp;
+use hookhold_core::work::{Cause, Readiness, Setback};
+
+use self::send::Lane;
+use crate::bodies::Room;
+use crate::inbox::Inbox;
+use crate::pauses::Pauses;
+use crate::store::StoreError;
+use crate::telemetry::{Line, Metric, Step};
+
+pub struct Dispatcher {
+    inbox: Arc<Inbox>,
+}
+
+/// What the deliveries of one invocation share.
+struct Invocation<'a> {
+    inbox: &'a Inbox,
+    deadline: Timestamp,
+    pauses: Pauses,
+    room: Room,
+}
+
+impl Dispatcher {
+    pub fn new(inbox: Arc<Inbox>) -> Self {
+        Self { inbox }
+    }
+
+    /// Sends those of `keys` that are due, and gives those that an outside failure left undone.
+    pub(crate) async fn dispatch(&self, keys: &[Key], deadline: Timestamp) -> HashSet<Key> {
+        let invocation = Invocation {
+            inbox: &self.inbox,
+            deadline,
+            pauses: Pauses::default(),
+            room: Room::default(),
+        };
+        let keys: Vec<&Key> =
+            keys.iter().filter(|key| matches!(key.part, Part::Delivery { .. })).collect();
+        let rows = join_all(keys.iter().map(|key| invocation.due(key))).await;
+
+        let mut undone = HashSet::new();
+        let mut by_destination: BTreeMap<String, Vec<Row<Delivery>>> = BTreeMap::new();
+        for (key, row) in keys.into_iter().zip(rows) {
+            match row {
+                Ok(Some(row)) => {
+                    by_destination.entry(row.data.destination.clone()).or_default().push(row)
+                }
+                Ok(None) => {}
+                Err(error) => undone.extend([self.inbox.undone(Step::Deliver, key, &error)]),
+            }
+        }
+        let lanes =
+            by_destination.into_iter().map(|(name, rows)| Lane::drain(&invocation, name, rows));
+        undone.extend(join_all(lanes).await.into_iter().flatten());
+        undone
+    }
+}
+
+impl Invocation<'_> {
+    /// The delivery, if it is to be sent now. What can be decided without a send is recorded here.
+    async fn due(&self, key: &Key) -> Result<Option<Row<Delivery>>, StoreError> {
+        let Some(mut row) = self.inbox.store.row::<Delivery>(key).await? else {
+            return Ok(None);
+        };
+        let (config, now) = (&self.inbox.config, self.inbox.now());
+        let destination = config.destinations.get(&row.data.destination);
+        match (row.work.readiness(now), destination) {
+            (Readiness::Leave, _) => return Ok(None),
+            (Readiness::Due, Some(_)) => return Ok(Some(row)),
+            (Readiness::Due, None) => {
+                let name = &row.data.destination;
+                let detail = format!(
+                    "destination `{name}` is no longer configured: restore it and retry, or resolve the delivery"
+                );
+                row.work.park(now, &Setback::new(Cause::Removed, detail));
+            }
+            (Readiness::Abandoned, _) => {
+                let idempotent =
+                    destination.map_or(Idempotent::Never, |destination| destination.idempotent);
+                let lost =
+                    Sent::new(Verdict::Lost, "the lease ran out before a result was recorded");
+                row.end_send(
+                    now,
+                    &lost,
+                    Terms { idempotent, in_outage: false, keep: config.retention.receipts },
+                );
+            }
+        }
+        self.record(&mut row).await?;
+        Ok(None)
+    }
+
+    /// Stores what the delivery has become; `false` if somebody else changed it first.
+    async fn record(&self, row: &mut Row<Delivery>) -> Result<bool, StoreError> {
+        if !self.inbox.store.save(row, Vec::new()).await? {
+            return Ok(false);
+        }
+        let line = Line::of_work(Step::Deliver, &row.key, &row.work)
+            .with("Destination", &row.data.destination);
+        let delivered = row.work.outcome().is_some();
+        self.inbox.log(line.count(if delivered {
+            Metric::Delivered
+        } else {
+            Metric::DeliveryFailures
+        }));
+        self.inbox.wake_after_first_failure(Step::Deliver, &row.key, &row.work).await;
+        Ok(true)
+    }
+}

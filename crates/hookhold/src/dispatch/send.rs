@@ -1,0 +1,212 @@
+//! The sends of one invocation to one destination, through that destination's gate.
+
+use std::time::Duration;
+
+use futures::future::join_all;
+use hookhold_core::config::{Destination, Idempotent};
+use hookhold_core::gate::Gate;
+use hookhold_core::key::Key;
+use hookhold_core::outbox::{Sent, Terms, Verdict};
+use hookhold_core::record::{Delivery, Row};
+use hookhold_core::time::Timestamp;
+use hookhold_core::work::{Cause, Setback};
+use tokio::sync::{Mutex, Semaphore};
+
+use super::{Invocation, message};
+use crate::bodies::BodyError;
+use crate::ports::{Call, Target};
+use crate::signing::redact;
+use crate::store::{RACES, StoreError};
+use crate::telemetry::{Line, Step};
+
+const SENDS_AT_ONCE: usize = 100;
+/// Where an unknown result means a review, this bounds how many one outage can cause at once.
+const UNREPEATABLE_SENDS_AT_ONCE: usize = 8;
+/// No lease is taken without this much time to record the result, on top of the send's.
+const TO_RECORD: Duration = Duration::from_secs(5);
+
+pub(super) struct Lane<'a> {
+    invocation: &'a Invocation<'a>,
+    name: String,
+    destination: &'a Destination,
+    /// As this invocation last read or wrote it.
+    gate: Mutex<Gate>,
+    in_flight: Semaphore,
+}
+
+impl<'a> Lane<'a> {
+    /// Gives the keys that an outside failure left undone. Deliveries that are paused, held or over
+    /// the rate are not touched: they stay due, and the sweeper wakes them in their turn.
+    pub async fn drain(
+        invocation: &'a Invocation<'a>,
+        name: String,
+        rows: Vec<Row<Delivery>>,
+    ) -> Vec<Key> {
+        let inbox = invocation.inbox;
+        let destination = &inbox.config.destinations[&name];
+        let at_once = match destination.idempotent {
+            Idempotent::Never => UNREPEATABLE_SENDS_AT_ONCE,
+            Idempotent::For(_) | Idempotent::Always => SENDS_AT_ONCE,
+        };
+        let lane = Self {
+            invocation,
+            name,
+            destination,
+            gate: Mutex::default(),
+            in_flight: Semaphore::new(at_once),
+        };
+        let turns = match lane.take_turns(rows.len()).await {
+            Ok(turns) => turns,
+            Err(error) => {
+                return rows
+                    .iter()
+                    .map(|row| inbox.undone(Step::Deliver, &row.key, &error))
+                    .collect();
+            }
+        };
+        let is_probe = lane.is_held().await;
+        let lane = &lane;
+        let sends = rows.into_iter().zip(turns).map(|(row, turn)| async move {
+            let key = row.key.clone();
+            inbox
+                .work_on(
+                    Step::Deliver,
+                    &key,
+                    invocation.deadline,
+                    lane.deliver(row, turn, is_probe),
+                )
+                .await
+        });
+        join_all(sends).await.into_iter().flatten().collect()
+    }
+
+    /// When each of the first deliveries may go.
+    async fn take_turns(&self, wanted: usize) -> Result<Vec<Timestamp>, StoreError> {
+        let inbox = self.invocation.inbox;
+        if self.is_paused().await? {
+            return Ok(Vec::new());
+        }
+        let take = |gate: &mut Gate| gate.admit(wanted, self.destination.rate, inbox.now());
+        match inbox.store.change_control(&self.name, Vec::new(), take).await {
+            Ok((gate, turns)) => {
+                *self.gate.lock().await = gate;
+                Ok(turns)
+            }
+            // Other dispatchers are taking the turns.
+            Err(StoreError::Contended) => Ok(Vec::new()),
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn is_paused(&self) -> Result<bool, StoreError> {
+        self.invocation.pauses.has(self.invocation.inbox, &self.name).await
+    }
+
+    async fn is_held(&self) -> bool {
+        self.gate.lock().await.hold.is_some()
+    }
+
+    async fn deliver(
+        &self,
+        mut row: Row<Delivery>,
+        turn: Timestamp,
+        is_probe: bool,
+    ) -> Result<(), StoreError> {
+        let Invocation { inbox, deadline, room, .. } = self.invocation;
+        if turn > inbox.now() {
+            tokio::time::sleep(turn.since(inbox.now())).await;
+        }
+        let _in_flight = self.in_flight.acquire().await;
+        let _room = room.for_payload(&row.data.payload).await;
+        if (self.is_held().await && !is_probe) || self.is_paused().await? {
+            return Ok(());
+        }
+        let call = match inbox.bodies.read(&row.data.payload).await {
+            Ok((content, body)) => {
+                message::prepare(inbox, &row, self.destination, content, body).await
+            }
+            Err(BodyError::Unavailable(error)) => return Err(error.into()),
+            Err(lost) => return self.park(row, &Setback::new(Cause::BodyLost, lost)).await,
+        };
+        let over_by = inbox.now() + self.destination.timeout + TO_RECORD;
+        if over_by > *deadline {
+            return Ok(());
+        }
+        if !row.data.may_send(self.destination.idempotent, over_by) {
+            let detail = "an earlier result is unknown, and the destination may no longer recognise a repeat";
+            return self.park(row, &Setback::new(Cause::UnknownResult, detail)).await;
+        }
+        row.begin_send(inbox.now(), *deadline);
+        if !inbox.store.save(&mut row, Vec::new()).await? {
+            return Ok(());
+        }
+        let sent = match call {
+            // A lease cannot stop a call that is under way, so a late one must not begin.
+            Ok(_) if inbox.now() > over_by - self.destination.timeout => {
+                Sent::new(Verdict::NeverSent, "taking the lease took too long")
+            }
+            Ok(call) => self.call(call).await,
+            Err(reason) => Sent::new(Verdict::NeverSent, reason),
+        };
+        self.book(row, &sent).await
+    }
+
+    async fn call(&self, call: Call) -> Sent {
+        let credentials = match &call.target {
+            Target::Http { headers, .. } => headers.clone(),
+            _ => http::HeaderMap::new(),
+        };
+        let reply = self.invocation.inbox.transport.call(call).await;
+        let sent = reply.map_or_else(
+            |sent| sent,
+            |body| Sent::new(Verdict::Delivered, String::from_utf8_lossy(&body)),
+        );
+        Sent { detail: redact(&sent.detail, &credentials), ..sent }
+    }
+
+    async fn park(&self, mut row: Row<Delivery>, setback: &Setback) -> Result<(), StoreError> {
+        row.work.park(self.invocation.inbox.now(), setback);
+        self.invocation.record(&mut row).await.map(drop)
+    }
+
+    async fn book(&self, mut row: Row<Delivery>, sent: &Sent) -> Result<(), StoreError> {
+        let inbox = self.invocation.inbox;
+        let terms = Terms {
+            idempotent: self.destination.idempotent,
+            in_outage: self.tell_gate(&row.key, sent).await,
+            keep: inbox.config.retention.receipts,
+        };
+        for _ in 0..RACES {
+            row.end_send(inbox.now(), sent, terms);
+            if self.invocation.record(&mut row).await? || sent.verdict != Verdict::Delivered {
+                return Ok(());
+            }
+            // The lease was given up for lost. A late success is still the truth, and spares a repeat.
+            match inbox.store.row::<Delivery>(&row.key).await? {
+                Some(current) if current.work.outcome().is_none() => row = current,
+                _ => return Ok(()),
+            }
+        }
+        Err(StoreError::Contended)
+    }
+
+    /// Gives whether the destination is now held. The gate is advice: failing to store it must not
+    /// keep a result from being recorded.
+    async fn tell_gate(&self, key: &Key, sent: &Sent) -> bool {
+        let inbox = self.invocation.inbox;
+        let (repeatable, now) = (self.destination.idempotent != Idempotent::Never, inbox.now());
+        let observe = |gate: &mut Gate| gate.observe(key, sent, repeatable, now);
+        let mut gate = self.gate.lock().await;
+        let before = gate.clone();
+        observe(&mut gate);
+        if *gate != before {
+            match inbox.store.change_control(&self.name, Vec::new(), observe).await {
+                Ok((stored, ())) => *gate = stored,
+                Err(error) => {
+                    inbox.log(Line::failure(Step::Deliver, &error).with("Destination", &self.name))
+                }
+            }
+        }
+        gate.hold.is_some()
+    }
+}

@@ -1,0 +1,194 @@
+//! The Rust handlers of a processor, and running one so that it can harm no other event.
+
+use std::any::{Any, TypeId, type_name};
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use hookhold_core::config::{Config, TypePattern};
+use hookhold_core::key::is_name;
+use hookhold_core::plan;
+use hookhold_core::work::{Cause, Setback};
+
+use super::{Decode, Event, Failure, Plan};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
+const LONGEST_TIMEOUT: Duration = Duration::from_secs(40);
+
+type Planned = Result<plan::Plan, Setback>;
+type Run = dyn Fn(Event<()>, Bytes) -> BoxFuture<'static, Planned> + Send + Sync;
+
+#[derive(Clone)]
+pub(crate) struct Registered {
+    pub name: String,
+    function: TypeId,
+    source: String,
+    types: TypePattern,
+    run: Arc<Run>,
+}
+
+/// Which Rust handler takes which events.
+#[derive(Clone)]
+pub struct App {
+    handlers: Vec<Registered>,
+    pub(crate) timeout: Duration,
+    own_threads: bool,
+}
+
+impl Default for App {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl App {
+    /// An app with no handlers. Routes in `hookhold.toml` work without any.
+    pub fn new() -> Self {
+        Self { handlers: Vec::new(), timeout: DEFAULT_TIMEOUT, own_threads: true }
+    }
+
+    /// Gives `handler` the events of `source` whose type matches `types`, where `*` stands for any
+    /// text. A handler whose source is not configured is idle.
+    ///
+    /// The handler goes by its function's name, in logs and for `hookhold pause`.
+    #[must_use]
+    pub fn on<T, H, F>(mut self, source: &str, types: &str, handler: H) -> Self
+    where
+        T: Decode + 'static,
+        H: Fn(Event<T>) -> F + Send + Sync + 'static,
+        F: Future<Output = Result<Plan, Failure>> + Send + 'static,
+    {
+        let function = type_name::<H>().rsplit("::").next().filter(|name| is_name(name));
+        let run = move |event: Event<()>, payload: Bytes| {
+            let reads = event.reads.clone();
+            let planning = T::decode(&payload).map(|data| handler(event.with_data(data)));
+            async move {
+                let planning = planning.map_err(|error| Setback::new(Cause::Undecodable, error))?;
+                planning.await.map_err(|failure| failure.0)?.finish(reads.take())
+            }
+            .boxed()
+        };
+        self.handlers.push(Registered {
+            name: function
+                .map_or_else(|| format!("handler-{}", self.handlers.len() + 1), str::to_owned),
+            function: TypeId::of::<H>(),
+            source: source.to_owned(),
+            types: TypePattern(types.to_owned()),
+            run: Arc::new(run),
+        });
+        self
+    }
+
+    /// How long one call of a handler may take: 10 seconds unless set, and at most 40.
+    #[must_use]
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout: timeout.min(LONGEST_TIMEOUT), ..self }
+    }
+
+    /// Runs handlers on the processor's own thread, which a simulation needs to be repeatable.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn without_threads(self) -> Self {
+        Self { own_threads: false, ..self }
+    }
+
+    /// Each handler's name, source and type pattern.
+    #[doc(hidden)]
+    pub fn handlers(&self) -> impl Iterator<Item = (&str, &str, &str)> {
+        self.handlers.iter().map(|handler| (&*handler.name, &*handler.source, &*handler.types.0))
+    }
+
+    /// Finds two handlers that can be given one event.
+    #[doc(hidden)]
+    pub fn check(&self, config: &Config) -> Result<(), String> {
+        let active =
+            self.handlers.iter().filter(|handler| config.sources.contains_key(&handler.source));
+        for handler in active {
+            let rival = self.handlers.iter().find(|other| {
+                other.function != handler.function
+                    && other.source == handler.source
+                    && other.types.overlaps(&handler.types)
+            });
+            let routes = config
+                .routes
+                .iter()
+                .filter(|route| route.may_select(&handler.source, &handler.types));
+            let mut remote = routes
+                .flat_map(|route| &route.to)
+                .filter(|name| config.handlers.contains_key(*name));
+            if let Some(other) = rival.map(|rival| &rival.name).or_else(|| remote.next()) {
+                return Err(two_handlers(&handler.name, other, &handler.source));
+            }
+        }
+        Ok(())
+    }
+
+    /// The handler for an event. `remote` is the one that a route gives it to, if any.
+    pub(crate) fn select(
+        &self,
+        source: &str,
+        event_type: &str,
+        remote: Option<&str>,
+    ) -> Result<Option<&Registered>, Setback> {
+        let mut matching = self
+            .handlers
+            .iter()
+            .filter(|handler| handler.source == source && handler.types.matches(event_type));
+        let Some(handler) = matching.next() else {
+            return Ok(None);
+        };
+        let rival =
+            matching.find(|other| other.function != handler.function).map(|other| &*other.name);
+        match rival.or(remote) {
+            Some(other) => {
+                Err(Setback::new(Cause::TwoHandlers, two_handlers(&handler.name, other, source)))
+            }
+            None => Ok(Some(handler)),
+        }
+    }
+
+    /// A handler gets a thread of its own: one that blocks or spins can then be left behind.
+    pub(crate) async fn run(
+        &self,
+        handler: &Registered,
+        event: Event<()>,
+        payload: Bytes,
+    ) -> Planned {
+        let (run, timeout) = (handler.run.clone(), self.timeout);
+        let timed_out =
+            move || Setback::new(Cause::HandlerTimedOut, format!("no plan within {timeout:?}"));
+        let call = async move {
+            let call = AssertUnwindSafe(async { run(event, payload).await }).catch_unwind();
+            tokio::time::timeout(timeout, call).await.map_err(|_| timed_out())?.map_err(panicked)?
+        };
+        if !self.own_threads {
+            return call.await;
+        }
+        let (runtime, (answer, answered)) =
+            (tokio::runtime::Handle::current(), tokio::sync::oneshot::channel());
+        std::thread::Builder::new()
+            .spawn(move || drop(answer.send(runtime.block_on(call))))
+            .map_err(|error| Setback::new(Cause::HandlerFailed, error))?;
+        tokio::time::timeout(timeout, answered)
+            .await
+            .ok()
+            .and_then(Result::ok)
+            .ok_or_else(timed_out)?
+    }
+}
+
+fn two_handlers(one: &str, other: &str, source: &str) -> String {
+    format!(
+        "handlers `{one}` and `{other}` can both take one event of `{source}`, and an event has one \
+         commit: narrow their types, or merge them"
+    )
+}
+
+fn panicked(payload: Box<dyn Any + Send>) -> Setback {
+    let text = payload.downcast_ref::<String>().map(String::as_str);
+    let text = text.or_else(|| payload.downcast_ref::<&str>().copied());
+    Setback::new(Cause::HandlerPanicked, text.unwrap_or("the handler panicked"))
+}

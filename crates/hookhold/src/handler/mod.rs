@@ -1,0 +1,14 @@
+//! What users write: handlers in Rust, and the protocol for handlers in any other language.
+
+mod app;
+mod event;
+mod item;
+mod plan;
+pub(crate) mod remote;
+
+pub use app::App;
+pub(crate) use app::Registered;
+pub(crate) use event::Reads;
+pub use event::{Decode, Event, Raw, Stripe};
+pub use item::{Check, ItemKey, Update};
+pub use plan::{Failure, Plan};

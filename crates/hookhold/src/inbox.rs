@@ -1,0 +1,116 @@
+//! One inbox: its configuration, its table and its ports.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use hookhold_core::config::Config;
+use hookhold_core::key::Key;
+use hookhold_core::secret::Secret;
+use hookhold_core::time::Timestamp;
+use hookhold_core::work::{State, Work};
+
+use crate::bodies::Bodies;
+use crate::ports::{Bucket, Clock, Log, Queue, Transport, Unavailable, Vault, WakeUp};
+use crate::secrets::Secrets;
+use crate::store::{Store, StoreError};
+use crate::telemetry::{Line, Step};
+
+/// What a host gives an [`Inbox`].
+#[derive(Clone)]
+pub struct Ports {
+    /// Made by [`crate::host::aws::dynamodb`].
+    pub dynamodb: aws_sdk_dynamodb::Client,
+    pub table: String,
+    /// The `Stack` dimension of every metric.
+    pub stack: String,
+    pub bucket: Arc<dyn Bucket>,
+    pub queue: Arc<dyn Queue>,
+    pub vault: Arc<dyn Vault>,
+    /// `HOOKHOLD_SECRET_<NAME>` variables, which win over the vault.
+    pub secret_variables: HashMap<String, Secret>,
+    pub transport: Arc<dyn Transport>,
+    pub clock: Arc<dyn Clock>,
+    pub log: Arc<dyn Log>,
+}
+
+/// The state of one function instance. Nothing in it needs to survive a crash.
+pub struct Inbox {
+    pub(crate) config: Arc<Config>,
+    pub(crate) store: Store,
+    pub(crate) bodies: Bodies,
+    pub(crate) secrets: Secrets,
+    pub(crate) queue: Arc<dyn Queue>,
+    pub(crate) transport: Arc<dyn Transport>,
+    clock: Arc<dyn Clock>,
+    log: Arc<dyn Log>,
+    stack: String,
+}
+
+impl Inbox {
+    pub fn new(config: Arc<Config>, ports: Ports) -> Self {
+        Self {
+            store: Store::new(ports.dynamodb, ports.table, config.shards),
+            bodies: Bodies::new(ports.bucket),
+            secrets: Secrets::new(ports.vault, ports.secret_variables),
+            queue: ports.queue,
+            transport: ports.transport,
+            clock: ports.clock,
+            log: ports.log,
+            stack: ports.stack,
+            config,
+        }
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.clock.now()
+    }
+
+    pub(crate) fn log(&self, line: Line) {
+        self.log.write(&line.finish(&self.stack, self.now()));
+    }
+
+    /// Runs `work` until shortly before `deadline`, so that the invocation can still answer.
+    pub(crate) async fn before<T>(
+        &self,
+        deadline: Timestamp,
+        work: impl Future<Output = T>,
+    ) -> Option<T> {
+        const TO_ANSWER: Duration = Duration::from_secs(1);
+        tokio::time::timeout((deadline - TO_ANSWER).since(self.now()), work).await.ok()
+    }
+
+    /// Runs one item's `work` within the invocation, and gives its key if that is left undone.
+    pub(crate) async fn work_on(
+        &self,
+        step: Step,
+        key: &Key,
+        deadline: Timestamp,
+        work: impl Future<Output = Result<(), StoreError>>,
+    ) -> Option<Key> {
+        let late = || Err(Unavailable("the invocation ran out of time".to_owned()).into());
+        let error = self.before(deadline, work).await.unwrap_or_else(late).err()?;
+        Some(self.undone(step, key, &error))
+    }
+
+    pub(crate) fn undone(&self, step: Step, key: &Key, error: &StoreError) -> Key {
+        self.log(Line::failure(step, error).key(key));
+        key.clone()
+    }
+
+    /// Sends the one wake-up that follows a failed first attempt. Later ones are the sweeper's,
+    /// because Lambda stops a function that keeps feeding its own queue.
+    pub(crate) async fn wake_after_first_failure(&self, step: Step, key: &Key, work: &Work) {
+        if work.attempts != 1 || work.state() != State::Accepted {
+            return;
+        }
+        let wake_up = WakeUp { key: key.clone(), delay: work.indexed_at().since(self.now()) };
+        if let Err(error) = self.queue.send(&[wake_up]).await {
+            self.log(Line::warn(step, "left_to_sweeper").key(key).error(&error));
+        }
+    }
+}

@@ -1,0 +1,194 @@
+//! What an operator can see and do. Every change is written in one transaction with its audit record.
+
+mod list;
+mod repair;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::num::NonZeroU32;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use hookhold_core::gate::Hold;
+use hookhold_core::key::{EventKey, Key};
+use hookhold_core::plan::Write;
+use hookhold_core::record::{Audit, Story};
+use hookhold_core::repair::Declined;
+use hookhold_core::text::clip;
+use hookhold_core::time::Timestamp;
+use serde::Serialize;
+
+pub use self::list::Filter;
+pub use self::repair::{Action, Request};
+use crate::bodies::BodyError;
+use crate::inbox::Inbox;
+use crate::ports::Unavailable;
+use crate::store::control::{Paused, Published, Swept};
+use crate::store::{Store, StoreError};
+use crate::sweep::{self, Tally};
+
+const MAX_AUDIT_TEXT: usize = 500;
+/// `health` counts this far in each lane and shard, so that it is quick whatever the backlog.
+const COUNT_CAP: u32 = 250;
+/// `resume` wakes work for this long, and leaves the rest of a large backlog to the sweeper.
+const RESUME_FOR: Duration = Duration::from_secs(10);
+
+#[derive(Debug, thiserror::Error)]
+pub enum OperateError {
+    #[error(transparent)]
+    Declined(#[from] Declined),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error("{}", BodyError::Lost)]
+    BodyLost,
+}
+
+impl From<Unavailable> for OperateError {
+    fn from(error: Unavailable) -> Self {
+        Self::Store(error.into())
+    }
+}
+
+impl From<BodyError> for OperateError {
+    fn from(error: BodyError) -> Self {
+        match error {
+            BodyError::Gone => Declined::NoPayload.into(),
+            BodyError::Lost => Self::BodyLost,
+            BodyError::Unavailable(error) => error.into(),
+        }
+    }
+}
+
+/// One screen of an inbox's state.
+#[derive(Clone, Debug, Serialize)]
+pub struct Health {
+    pub open: Vec<Tally>,
+    pub paused: BTreeSet<String>,
+    /// The destinations that are held as down.
+    pub held: BTreeMap<String, Hold>,
+    pub silent: Vec<String>,
+    pub last_sweep: Option<Timestamp>,
+}
+
+pub struct Operator {
+    inbox: Arc<Inbox>,
+    /// Who is acting, for the audit record.
+    actor: String,
+}
+
+/// The `hookhold.toml` that the stack runs on, once its sweeper has run.
+pub async fn deployed_config(
+    dynamodb: aws_sdk_dynamodb::Client,
+    table: &str,
+) -> Result<Option<String>, StoreError> {
+    let store = Store::new(dynamodb, table.to_owned(), NonZeroU32::MIN);
+    Ok(store.control::<Published>("").await?.text)
+}
+
+impl Operator {
+    pub fn new(inbox: Arc<Inbox>, actor: &str) -> Self {
+        Self { inbox, actor: clip(actor, MAX_AUDIT_TEXT).to_owned() }
+    }
+
+    pub async fn story(&self, event: &EventKey) -> Result<Story, StoreError> {
+        self.inbox.store.story(event).await
+    }
+
+    /// The exact bytes of an event, a delivery or a conflict.
+    pub async fn body(&self, key: &Key) -> Result<Bytes, OperateError> {
+        let story = self.story(&key.event).await?;
+        let (_, payload) =
+            story.payloads().find(|(found, _)| *found == key).ok_or(Declined::NotFound)?;
+        Ok(self.inbox.bodies.read(payload).await?.1)
+    }
+
+    pub async fn health(&self) -> Result<Health, StoreError> {
+        let (inbox, store) = (&*self.inbox, &self.inbox.store);
+        let (swept, paused, gates) = futures::try_join!(
+            store.control::<Swept>(""),
+            store.control::<Paused>(""),
+            store.gates()
+        )?;
+        let runs = sweep::open_runs(inbox, swept.shards).await?;
+        let is_silent = |(name, heard): &(String, Timestamp)| {
+            let expected = inbox.config.sources.get(name).and_then(|source| source.expect_every);
+            expected.zip(swept.at).is_some_and(|(expected, at)| at.since(*heard) > expected)
+        };
+        Ok(Health {
+            open: sweep::tally(inbox, &runs, COUNT_CAP).await?,
+            paused: paused.names,
+            held: gates.into_iter().filter_map(|(name, gate)| Some((name, gate.hold?))).collect(),
+            silent: swept.heard.into_iter().filter(is_silent).map(|(name, _)| name).collect(),
+            last_sweep: swept.at,
+        })
+    }
+
+    /// Pauses a source, handler or destination. `name` must pass `is_name`.
+    pub async fn pause(&self, name: &str, reason: Option<&str>) -> Result<(), OperateError> {
+        self.change_paused("pause", name, reason, |paused| paused.names.insert(name.to_owned()))
+            .await
+    }
+
+    /// Ends a pause, and gives how many items it woke.
+    pub async fn resume(&self, name: &str, reason: Option<&str>) -> Result<usize, OperateError> {
+        self.change_paused("resume", name, reason, |paused| paused.names.remove(name)).await?;
+        let inbox = &*self.inbox;
+        let swept: Swept = inbox.store.control("").await?;
+        let mut runs = sweep::open_runs(inbox, swept.shards).await?;
+        runs.retain(|run| {
+            run.first.lane.name == name || run.first.lane.held_by.as_deref() == Some(name)
+        });
+        Ok(sweep::wake(inbox, &runs, sweep::PERIOD, inbox.now() + RESUME_FOR).await?)
+    }
+
+    async fn change_paused(
+        &self,
+        action: &str,
+        name: &str,
+        reason: Option<&str>,
+        change: impl FnMut(&mut Paused) -> bool,
+    ) -> Result<(), OperateError> {
+        let audit = self.audit_write(None, action, name, reason);
+        let (_, changed) = self.inbox.store.change_control("", vec![audit], change).await?;
+        if changed { Ok(()) } else { Err(Declined::Unchanged.into()) }
+    }
+
+    /// The newest `limit` records between two times.
+    pub async fn audit(
+        &self,
+        since: Timestamp,
+        until: Timestamp,
+        limit: usize,
+    ) -> Result<Vec<Audit>, StoreError> {
+        self.inbox.store.audit(since, until, limit).await
+    }
+
+    /// Records an action outside the table, such as on a secret, which no transaction can include.
+    pub async fn record(
+        &self,
+        action: &str,
+        subject: &str,
+        reason: Option<&str>,
+    ) -> Result<(), StoreError> {
+        Ok(self.inbox.store.write(&[self.audit_write(None, action, subject, reason)]).await?)
+    }
+
+    fn audit_write(
+        &self,
+        event: Option<&EventKey>,
+        action: &str,
+        subject: &str,
+        reason: Option<&str>,
+    ) -> Write {
+        let at = self.inbox.now();
+        let audit = Audit {
+            at,
+            actor: self.actor.clone(),
+            action: action.to_owned(),
+            subject: clip(subject, MAX_AUDIT_TEXT).to_owned(),
+            reason: reason.map(|reason| clip(reason, MAX_AUDIT_TEXT).to_owned()),
+            expires: (at + self.inbox.config.retention.audit).secs(),
+        };
+        self.inbox.store.put_audit(event, &audit)
+    }
+}

@@ -1,0 +1,171 @@
+//! Everything outside the table that an inbox touches. AWS has one implementation of each, and the
+//! local host another.
+
+use std::error::Error;
+use std::time::{Duration, SystemTime};
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use hookhold_core::key::Key;
+use hookhold_core::outbox::Sent;
+use hookhold_core::secret::{Keyring, SecretId};
+use hookhold_core::time::Timestamp;
+
+/// A service did not answer, or answered with an error. The text holds no secret and no payload.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Unavailable(pub String);
+
+impl Unavailable {
+    /// Names `what` failed, with the error and all its causes.
+    pub fn during(what: &str, error: &(dyn Error + 'static)) -> Self {
+        let mut causes: Vec<String> = std::iter::successors(Some(error), |&error| error.source())
+            .map(ToString::to_string)
+            .collect();
+        causes.dedup();
+        Self(format!("{what}: {}", causes.join(": ")))
+    }
+}
+
+pub trait Clock: Send + Sync {
+    fn now(&self) -> Timestamp;
+}
+
+/// The machine's own clock.
+pub struct SystemClock;
+
+impl Clock for SystemClock {
+    fn now(&self) -> Timestamp {
+        SystemTime::now().into()
+    }
+}
+
+/// Takes one JSON object for each event and step.
+pub trait Log: Send + Sync {
+    fn write(&self, line: &str);
+}
+
+/// Holds bodies that are too large for the table.
+#[async_trait]
+pub trait Bucket: Send + Sync {
+    fn name(&self) -> &str;
+    async fn put(&self, object: &str, bytes: Bytes) -> Result<(), Unavailable>;
+    async fn get(&self, object: &str) -> Result<Option<Bytes>, Unavailable>;
+    async fn delete(&self, object: &str) -> Result<(), Unavailable>;
+    /// The next objects under `prefix` whose names sort after `after`; none at the end.
+    async fn list(&self, prefix: &str, after: &str) -> Result<Vec<Object>, Unavailable>;
+}
+
+#[derive(Clone, Debug)]
+pub struct Object {
+    pub name: String,
+    pub written: Timestamp,
+}
+
+/// Carries wake-ups to the processor and the dispatcher. It may lose, repeat and reorder them.
+#[async_trait]
+pub trait Queue: Send + Sync {
+    /// Takes at most [`WakeUp::BATCH`], all for events or all for deliveries.
+    async fn send(&self, batch: &[WakeUp]) -> Result<(), Unavailable>;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct WakeUp {
+    pub key: Key,
+    pub delay: Duration,
+}
+
+impl WakeUp {
+    pub const BATCH: usize = 10;
+}
+
+/// Where the functions read secrets.
+#[async_trait]
+pub trait Vault: Send + Sync {
+    async fn get(&self, id: &SecretId) -> Result<Option<Keyring>, Unavailable>;
+}
+
+/// Where an operator changes them.
+#[async_trait]
+pub trait VaultAdmin: Vault {
+    async fn put(&self, id: &SecretId, keyring: &Keyring) -> Result<(), Unavailable>;
+    async fn delete(&self, id: &SecretId) -> Result<(), Unavailable>;
+    /// Every secret, with when it last changed.
+    async fn list(&self) -> Result<Vec<(SecretId, Timestamp)>, Unavailable>;
+}
+
+/// Reaches destinations and remote handlers.
+#[async_trait]
+pub trait Transport: Send + Sync {
+    /// Makes the call at most once, and gives the reply's body if it was taken.
+    async fn call(&self, call: Call) -> Result<Bytes, Sent>;
+}
+
+#[derive(Clone)]
+pub struct Call {
+    pub target: Target,
+    pub body: Bytes,
+    pub timeout: Duration,
+    /// Reading stops once the reply is longer than this.
+    pub reply_limit: usize,
+    /// Whether an unknown result is harmless. If not, no idle connection is used: one that the
+    /// other side has just closed would make the result unknown.
+    pub repeatable: bool,
+}
+
+#[derive(Clone)]
+pub enum Target {
+    Http { url: String, headers: http::HeaderMap },
+    Sqs { queue_url: String, id: String },
+    EventBridge { bus: String, source: String, detail_type: String },
+    Lambda { function: String },
+}
+
+/// Stands in for a service that a function was not given. Every use fails with its text.
+pub struct Absent(pub &'static str);
+
+impl Absent {
+    fn fail<T>(&self) -> Result<T, Unavailable> {
+        Err(Unavailable(self.0.to_owned()))
+    }
+}
+
+#[async_trait]
+impl Bucket for Absent {
+    fn name(&self) -> &str {
+        ""
+    }
+    async fn put(&self, _: &str, _: Bytes) -> Result<(), Unavailable> {
+        self.fail()
+    }
+    async fn get(&self, _: &str) -> Result<Option<Bytes>, Unavailable> {
+        self.fail()
+    }
+    async fn delete(&self, _: &str) -> Result<(), Unavailable> {
+        self.fail()
+    }
+    async fn list(&self, _: &str, _: &str) -> Result<Vec<Object>, Unavailable> {
+        Ok(Vec::new())
+    }
+}
+
+#[async_trait]
+impl Queue for Absent {
+    async fn send(&self, _: &[WakeUp]) -> Result<(), Unavailable> {
+        self.fail()
+    }
+}
+
+#[async_trait]
+impl Vault for Absent {
+    async fn get(&self, _: &SecretId) -> Result<Option<Keyring>, Unavailable> {
+        Ok(None)
+    }
+}
+
+#[async_trait]
+impl Transport for Absent {
+    async fn call(&self, _: Call) -> Result<Bytes, Sent> {
+        Err(Sent::new(hookhold_core::outbox::Verdict::NeverSent, self.0))
+    }
+}

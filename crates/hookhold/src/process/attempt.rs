@@ -1,0 +1,159 @@
+//! One attempt at an event: find who wants it, take the lease, and see the commit through.
+
+use std::borrow::Cow;
+use std::time::Duration;
+
+use bytes::Bytes;
+use hookhold_core::config::Handler;
+use hookhold_core::plan::{Allowed, Plan};
+use hookhold_core::record::{Content, Receipt, Row};
+use hookhold_core::turn::Start;
+use hookhold_core::work::{Cause, Outcome, Setback, State};
+
+use super::{Flow, Invocation, worker_lost};
+use crate::bodies::BodyError;
+use crate::handler::{Event, Reads, Registered, remote};
+use crate::store::StoreError;
+
+/// No attempt begins without this much time for its commit, on top of its handler's.
+const TO_COMMIT: Duration = Duration::from_secs(5);
+
+/// An event, ready for its handler.
+pub(super) struct Job<'a> {
+    pub content: Content,
+    body: Bytes,
+    payload: Bytes,
+    planner: Planner<'a>,
+}
+
+enum Planner<'a> {
+    /// Only routes to destinations want the event.
+    Nobody,
+    Rust(&'a Registered),
+    Remote(String, &'a Handler),
+}
+
+impl<'a> Invocation<'a> {
+    pub(super) async fn attempt(
+        &self,
+        row: &mut Row<Receipt>,
+        start: Start,
+    ) -> Result<Flow, StoreError> {
+        let _room = self.room.for_payload(&row.data.payload).await;
+        let job = match self.prepare(row).await? {
+            Ok(job) => job,
+            Err(setback) => return self.fail(row, &setback).await,
+        };
+        if row.data.wanted_by.is_empty() {
+            return self.settle(row, Outcome::Ignored).await;
+        }
+        let _floor = match start {
+            Start::Alone => (None, Some(self.floor.write().await)),
+            Start::Unleased | Start::Leased => (Some(self.floor.read().await), None),
+        };
+        let names =
+            std::iter::once(row.key.event.source()).chain(row.data.wanted_by.handler.as_deref());
+        for name in names.map(str::to_owned).collect::<Vec<_>>() {
+            if self.pauses.has(self.inbox, &name).await? {
+                return self.hold(row, &name).await;
+            }
+        }
+        if self.inbox.now() + self.time_for(&job) + TO_COMMIT > self.deadline {
+            // No attempt is used. The event stays due, and the sweeper wakes it again.
+            return Ok(Flow::Done);
+        }
+        if row.work.state() == State::Processing {
+            row.work.note(self.inbox.now(), Some(Cause::WorkerLost), &worker_lost().detail);
+        }
+        row.work.lease(self.deadline);
+        if start != Start::Unleased && !self.inbox.store.save(row, Vec::new()).await? {
+            return Ok(Flow::Overtaken);
+        }
+        match self.commit(row, &job).await {
+            Ok(Some(outcome)) => self.settle(row, outcome).await,
+            Ok(None) => Ok(Flow::Overtaken),
+            Err(setback) => self.fail(row, &setback).await,
+        }
+    }
+
+    /// Reads the body, and notes on the receipt who wants it.
+    async fn prepare(
+        &self,
+        row: &mut Row<Receipt>,
+    ) -> Result<Result<Job<'a>, Setback>, StoreError> {
+        match self.inbox.bodies.read(&row.data.payload).await {
+            Ok((content, body)) => Ok(self.route(content.clone(), body, row)),
+            Err(BodyError::Unavailable(error)) => Err(error.into()),
+            Err(lost) => Ok(Err(Setback::new(Cause::BodyLost, lost))),
+        }
+    }
+
+    fn route(
+        &self,
+        content: Content,
+        body: Bytes,
+        row: &mut Row<Receipt>,
+    ) -> Result<Job<'a>, Setback> {
+        let (config, name, event_type) =
+            (&self.inbox.config, row.key.event.source(), &row.data.event_type);
+        let source = config.sources.get(name).ok_or_else(|| {
+            let detail = format!("source `{name}` is no longer configured: restore it and retry, or discard the event");
+            Setback::new(Cause::Removed, detail)
+        })?;
+        let payload =
+            match source.provider.payload(&content.headers, content.query.as_deref(), &body) {
+                Cow::Borrowed(part) => body.slice_ref(part),
+                Cow::Owned(decoded) => decoded.into(),
+            };
+        let mut targets = config.targets(name, event_type, || Cow::Borrowed(&payload));
+        let planner = match (
+            self.app.select(name, event_type, targets.handler.as_deref())?,
+            &targets.handler,
+        ) {
+            (Some(rust), _) => {
+                targets.handler = Some(rust.name.clone());
+                Planner::Rust(rust)
+            }
+            (None, Some(name)) => Planner::Remote(name.clone(), &config.handlers[name]),
+            (None, None) => Planner::Nobody,
+        };
+        row.data.wanted_by = targets.including(&row.data.wanted_by)?;
+        Ok(Job { content, body, payload, planner })
+    }
+
+    fn time_for(&self, job: &Job<'_>) -> Duration {
+        match job.planner {
+            Planner::Nobody => Duration::ZERO,
+            Planner::Rust(_) => self.app.timeout,
+            Planner::Remote(_, handler) => handler.timeout,
+        }
+    }
+
+    /// Asks the handler, and checks its plan. Nothing is written.
+    pub(super) async fn plan(&self, row: &Row<Receipt>, job: &Job<'_>) -> Result<Plan, Setback> {
+        let inbox = self.inbox;
+        if inbox.now() + self.time_for(job) > self.deadline {
+            return Err(Setback::new(
+                Cause::ConditionFailed,
+                "no time was left to ask the handler again",
+            ));
+        }
+        let event =
+            || Event::new(row, &job.content, job.body.clone(), Reads::new(inbox.store.clone()));
+        let (plan, tables) = match &job.planner {
+            Planner::Nobody => (Plan::default(), None),
+            Planner::Rust(handler) => {
+                (self.app.run(handler, event(), job.payload.clone()).await?, None)
+            }
+            Planner::Remote(name, handler) => (
+                remote::ask(inbox, name, handler, &event(), &job.payload).await?,
+                Some(&handler.tables[..]),
+            ),
+        };
+        let forwards = row.data.wanted_by.destinations.len();
+        let allowed =
+            Allowed { config: &inbox.config, inbox: inbox.store.table(), tables, forwards };
+        plan.check(allowed).map_err(|error| Setback::new(Cause::BadPlan, error))?;
+        Ok(plan)
+    }
+}

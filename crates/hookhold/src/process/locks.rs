@@ -1,0 +1,38 @@
+//! Commits of one batch that touch one item take turns, since DynamoDB would cancel all but one.
+
+use std::collections::HashMap;
+use std::sync::{Arc, PoisonError};
+
+use tokio::sync::{Mutex, OwnedMutexGuard};
+
+#[derive(Default)]
+pub(super) struct ItemLocks {
+    locks: std::sync::Mutex<HashMap<String, Arc<Mutex<()>>>>,
+}
+
+#[derive(Default)]
+pub(super) struct Held {
+    items: Vec<String>,
+    guards: Vec<OwnedMutexGuard<()>>,
+}
+
+impl ItemLocks {
+    /// Makes `held` hold exactly `items`. They are taken in one order, so nobody waits in a circle.
+    pub async fn lock(&self, held: &mut Held, mut items: Vec<String>) {
+        items.sort();
+        items.dedup();
+        if held.items == items {
+            return;
+        }
+        held.guards.clear();
+        for item in &items {
+            held.guards.push(self.lock_of(item).lock_owned().await);
+        }
+        held.items = items;
+    }
+
+    fn lock_of(&self, item: &str) -> Arc<Mutex<()>> {
+        let mut locks = self.locks.lock().unwrap_or_else(PoisonError::into_inner);
+        locks.entry(item.to_owned()).or_default().clone()
+    }
+}

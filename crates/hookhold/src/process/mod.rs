@@ -1,0 +1,180 @@
+//! The processor: read, run the handler, commit, settle.
+
+mod attempt;
+mod commit;
+mod locks;
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use futures::future::join_all;
+use hookhold_core::key::{Key, Part};
+use hookhold_core::quarantine;
+use hookhold_core::record::{Claim, Payload, Receipt, Row};
+use hookhold_core::time::Timestamp;
+use hookhold_core::turn::{self, Turn, Waker};
+use hookhold_core::work::{Cause, Outcome, Setback, State};
+use tokio::sync::RwLock;
+
+use self::locks::ItemLocks;
+use crate::bodies::Room;
+use crate::handler::App;
+use crate::inbox::Inbox;
+use crate::pauses::Pauses;
+use crate::store::{RACES, StoreError};
+use crate::telemetry::{Line, Metric, Step};
+
+pub struct Processor {
+    inbox: Arc<Inbox>,
+    app: App,
+}
+
+/// What the events of one invocation share.
+struct Invocation<'a> {
+    inbox: &'a Inbox,
+    app: &'a App,
+    waker: Waker,
+    deadline: Timestamp,
+    pauses: Pauses,
+    room: Room,
+    items: ItemLocks,
+    /// Ordinary attempts share it. One that must run alone takes it whole.
+    floor: RwLock<()>,
+}
+
+/// How a step on one event ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Flow {
+    Done,
+    /// Somebody else changed the event: read it again.
+    Overtaken,
+}
+
+impl Processor {
+    pub fn new(inbox: Arc<Inbox>, app: App) -> Self {
+        Self { inbox, app }
+    }
+
+    /// Works on all of `keys` side by side, and gives those that an outside failure left undone.
+    /// A handler's failure is not among them: the table holds that, and when to try again.
+    pub(crate) async fn process(
+        &self,
+        keys: &[Key],
+        waker: Waker,
+        deadline: Timestamp,
+    ) -> HashSet<Key> {
+        let invocation = Invocation {
+            inbox: &self.inbox,
+            app: &self.app,
+            waker,
+            deadline,
+            pauses: Pauses::default(),
+            room: Room::default(),
+            items: ItemLocks::default(),
+            floor: RwLock::default(),
+        };
+        let events = keys.iter().filter(|key| key.part == Part::Receipt);
+        let work = events
+            .map(|key| self.inbox.work_on(Step::Process, key, deadline, invocation.process(key)));
+        join_all(work).await.into_iter().flatten().collect()
+    }
+}
+
+impl Invocation<'_> {
+    async fn process(&self, key: &Key) -> Result<(), StoreError> {
+        for _ in 0..RACES {
+            if self.take_turn(key).await? == Flow::Done {
+                return Ok(());
+            }
+        }
+        Err(StoreError::Contended)
+    }
+
+    async fn take_turn(&self, key: &Key) -> Result<Flow, StoreError> {
+        let source_paused = self.pauses.has(self.inbox, key.event.source());
+        let ((row, claim), source_paused) =
+            futures::try_join!(self.inbox.store.event(&key.event), source_paused)?;
+        let Some(mut row) = row else {
+            return Ok(Flow::Done);
+        };
+        let still_held = match row.work.held_by() {
+            Some(name) => self.pauses.has(self.inbox, name).await?,
+            None => false,
+        };
+        match turn::decide(&row, claim.as_ref(), self.waker, still_held, self.inbox.now()) {
+            Turn::Leave => Ok(Flow::Done),
+            Turn::Settle(outcome) => self.settle(&mut row, outcome).await,
+            Turn::Quarantine(claim) => self.quarantine(&mut row, claim).await,
+            Turn::BackOff => self.fail(&mut row, &worker_lost()).await,
+            Turn::Attempt(_) if source_paused => self.hold(&mut row, key.event.source()).await,
+            Turn::Attempt(start) => self.attempt(&mut row, start).await,
+        }
+    }
+
+    async fn settle(&self, row: &mut Row<Receipt>, outcome: Outcome) -> Result<Flow, StoreError> {
+        row.work.complete(self.inbox.now(), outcome, self.inbox.config.retention.receipts);
+        self.record(row).await
+    }
+
+    async fn hold(&self, row: &mut Row<Receipt>, paused: &str) -> Result<Flow, StoreError> {
+        row.work.hold(self.inbox.now(), paused);
+        self.record(row).await
+    }
+
+    async fn fail(&self, row: &mut Row<Receipt>, setback: &Setback) -> Result<Flow, StoreError> {
+        row.work.fail(&row.key, self.inbox.now(), setback);
+        let flow = self.record(row).await?;
+        if flow == Flow::Done {
+            self.inbox.wake_after_first_failure(Step::Process, &row.key, &row.work).await;
+        }
+        Ok(flow)
+    }
+
+    /// Stores what the event has become. Work is set aside only in a transaction that finds no
+    /// claim, or the claim could expire under an open receipt and the effect happen again.
+    async fn record(&self, row: &mut Row<Receipt>) -> Result<Flow, StoreError> {
+        let store = &self.inbox.store;
+        let set_aside = row.work.state() == State::NeedsReview || row.work.held_by().is_some();
+        let unclaimed =
+            set_aside.then(|| store.check_unclaimed(&row.key.event, row.data.generation));
+        if !store.save(row, unclaimed.into_iter().collect()).await? {
+            return Ok(Flow::Overtaken);
+        }
+        let line = Line::of_work(Step::Process, &row.key, &row.work)
+            .with("Source", row.key.event.source());
+        self.inbox.log(match row.work.outcome() {
+            Some(_) => line
+                .count(Metric::Completed)
+                .millis(Metric::CompleteTime, self.inbox.now().since(row.work.received)),
+            None if row.work.held_by().is_some() => line,
+            None => {
+                line.with("handler", &row.data.wanted_by.handler).count(Metric::HandlerFailures)
+            }
+        });
+        Ok(Flow::Done)
+    }
+
+    /// Moves the copy to a conflict, and leaves a receipt that stands for what was applied.
+    async fn quarantine(&self, row: &mut Row<Receipt>, claim: &Claim) -> Result<Flow, StoreError> {
+        let (store, now) = (&self.inbox.store, self.inbox.now());
+        // It was acknowledged, so it takes a slot of its own, beyond the ingress's bound.
+        let slot = quarantine::SLOTS + row.work.received.millis();
+        let conflict = quarantine::conflict(&row.key.event, slot, row.data.clone(), now);
+        row.data.payload = Payload::Quarantined;
+        row.data.fingerprint = claim.fingerprint;
+        row.work.complete(now, claim.outcome, self.inbox.config.retention.receipts);
+        if !store.save(row, vec![store.stage(&conflict).write]).await? {
+            return Ok(Flow::Overtaken);
+        }
+        self.inbox
+            .log(Line::warn(Step::Process, "conflict").key(&row.key).count(Metric::Conflicts));
+        Ok(Flow::Done)
+    }
+}
+
+fn worker_lost() -> Setback {
+    Setback::new(
+        Cause::WorkerLost,
+        "the lease ran out: its worker was killed, or ran out of time or memory",
+    )
+}

@@ -1,0 +1,52 @@
+//! Outgoing HTTP requests, signed as Standard Webhooks.
+
+use hookhold_core::provider::standard_signature;
+use hookhold_core::secret::SecretId;
+use http::{HeaderMap, HeaderName, HeaderValue};
+
+use crate::inbox::Inbox;
+
+/// Shorter words of a credential, such as `Bearer`, give nothing away.
+const SHORTEST_SECRET_WORD: usize = 8;
+
+/// Adds the three `webhook-` headers. The error says what an operator has to do.
+pub(crate) async fn sign(
+    inbox: &Inbox,
+    secret: &SecretId,
+    id: &str,
+    body: &[u8],
+    headers: &mut HeaderMap,
+) -> Result<(), String> {
+    let keyring =
+        inbox.secrets.get(secret, inbox.now()).await.map_err(|error| error.to_string())?;
+    let now = inbox.now();
+    let signature = standard_signature(&keyring, id, now, body)
+        .map_err(|error| format!("the secret of `{}` cannot sign: {error}", secret.name))?;
+    headers.insert("webhook-id", HeaderValue::from_str(id).map_err(|error| error.to_string())?);
+    headers.insert("webhook-timestamp", now.secs().into());
+    add_credential(headers, HeaderName::from_static("webhook-signature"), &signature)
+}
+
+pub(crate) fn add_credential(
+    headers: &mut HeaderMap,
+    name: HeaderName,
+    text: &str,
+) -> Result<(), String> {
+    let mut value = HeaderValue::from_str(text).map_err(|_| {
+        format!("the secret for header `{name}` has characters that a header cannot carry")
+    })?;
+    value.set_sensitive(true);
+    headers.insert(name, value);
+    Ok(())
+}
+
+/// Takes our own credentials out of a reply that echoes them, before the reply is stored.
+pub(crate) fn redact(reply: &str, sent: &HeaderMap) -> String {
+    let credentials =
+        sent.values().filter(|value| value.is_sensitive()).filter_map(|value| value.to_str().ok());
+    let pieces = credentials.flat_map(|whole| {
+        let words = whole.split([' ', ',']).filter(|word| word.len() >= SHORTEST_SECRET_WORD);
+        std::iter::once(whole).chain(words)
+    });
+    pieces.fold(reply.to_owned(), |reply, piece| reply.replace(piece, "[redacted]"))
+}

@@ -1,0 +1,111 @@
+//! The few rows that steer the whole inbox.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use hookhold_core::gate::Gate;
+use hookhold_core::plan::Write;
+use hookhold_core::record::Revision;
+use hookhold_core::time::Timestamp;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::read::Select;
+use super::{RACES, Store, StoreError, codec, decode};
+
+const PARTITION: &str = "#control";
+
+/// A row that is there with its default value until somebody writes it.
+pub(crate) trait Control:
+    Clone + Default + PartialEq + Serialize + DeserializeOwned
+{
+    const KIND: &str;
+}
+
+/// The names of the sources, handlers and destinations that an operator has paused.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Paused {
+    pub names: BTreeSet<String>,
+}
+
+/// What the sweeper hands to its next run, the ingress and the command line.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Swept {
+    pub at: Option<Timestamp>,
+    /// The most shards that the index ever had. Reading them all means that no change strands work.
+    pub shards: u32,
+    /// Unfinished events of each source that has any.
+    pub backlog: BTreeMap<String, u64>,
+    /// For each source that expects traffic: its latest event, or else when the watch began.
+    pub heard: BTreeMap<String, Timestamp>,
+    pub config_digest: String,
+    /// When the latest pass over the bucket began, and the object that it has reached.
+    pub collected: Timestamp,
+    pub collecting_after: Option<String>,
+}
+
+/// The deployed `hookhold.toml`, so that the command line needs no copy of it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Published {
+    pub text: Option<String>,
+}
+
+impl Control for Paused {
+    const KIND: &str = "paused";
+}
+impl Control for Swept {
+    const KIND: &str = "swept";
+}
+impl Control for Published {
+    const KIND: &str = "config";
+}
+impl Control for Gate {
+    const KIND: &str = "gate#";
+}
+
+impl Store {
+    /// `name` is a gate's destination, and empty for the rows of which there is one.
+    pub async fn control<C: Control>(&self, name: &str) -> Result<C, StoreError> {
+        Ok(self.revised_control(name).await?.0)
+    }
+
+    async fn revised_control<C: Control>(
+        &self,
+        name: &str,
+    ) -> Result<(C, Option<Revision>), StoreError> {
+        match self.item(PARTITION, &format!("{}{name}", C::KIND)).await? {
+            Some(item) => {
+                let revision = codec::revision(&item)?;
+                Ok((decode(item)?, Some(revision)))
+            }
+            None => Ok((C::default(), None)),
+        }
+    }
+
+    /// Applies `change` to the row as it stands, with `also` in the same transaction.
+    /// If nothing changes, nothing is written.
+    pub async fn change_control<C: Control, R>(
+        &self,
+        name: &str,
+        also: Vec<Write>,
+        mut change: impl FnMut(&mut C) -> R,
+    ) -> Result<(C, R), StoreError> {
+        for _ in 0..RACES {
+            let (before, seen) = self.revised_control::<C>(name).await?;
+            let mut after = before.clone();
+            let result = change(&mut after);
+            let staged = self.stage_value(PARTITION, &format!("{}{name}", C::KIND), &after, seen);
+            if after == before || self.apply(staged, also.clone()).await? {
+                return Ok((after, result));
+            }
+        }
+        Err(StoreError::Contended)
+    }
+
+    pub async fn gates(&self) -> Result<BTreeMap<String, Gate>, StoreError> {
+        let items = self.select(PARTITION, Select::Prefix(Gate::KIND)).await?;
+        let named =
+            |item| Ok((codec::string(&item, "sk")?[Gate::KIND.len()..].to_owned(), decode(item)?));
+        items.into_iter().map(named).collect()
+    }
+}

@@ -1,0 +1,98 @@
+//! Consistent reads by key. Nothing here scans.
+
+use aws_sdk_dynamodb::types::AttributeValue::S;
+use hookhold_core::key::{EventKey, Key, Part};
+use hookhold_core::record::{Audit, Claim, Conflict, Receipt, Row, Story};
+use serde::de::DeserializeOwned;
+use serde_dynamo::Item;
+
+use super::codec::{AUDIT, CLAIM, check_format, key_of, string};
+use super::{Store, StoreError, decode, decode_row};
+use crate::ports::Unavailable;
+
+/// Which items of a partition to read.
+#[derive(Clone, Copy)]
+pub(super) enum Select<'a> {
+    All,
+    Prefix(&'a str),
+    Exactly(&'a str),
+}
+
+impl Store {
+    pub(super) async fn select(
+        &self,
+        pk: &str,
+        select: Select<'_>,
+    ) -> Result<Vec<Item>, StoreError> {
+        let query = self.client.query().table_name(&self.table).consistent_read(true);
+        let query = query.expression_attribute_values(":pk", S(pk.to_owned()));
+        let (condition, sk) = match select {
+            Select::All => ("pk = :pk", None),
+            Select::Prefix(sk) => ("pk = :pk AND begins_with(sk, :sk)", Some(sk)),
+            Select::Exactly(sk) => ("pk = :pk AND sk = :sk", Some(sk)),
+        };
+        let mut query = query.key_condition_expression(condition);
+        if let Some(sk) = sk {
+            query = query.expression_attribute_values(":sk", S(sk.to_owned()));
+        }
+        let (mut items, mut after) = (Vec::new(), None);
+        loop {
+            let page = query.clone().set_exclusive_start_key(after).send().await;
+            let page = page.map_err(|error| Unavailable::during("Query", &error))?;
+            items.extend(page.items.into_iter().flatten().map(Item::from));
+            after = page.last_evaluated_key;
+            if after.is_none() {
+                return Ok(items);
+            }
+        }
+    }
+
+    pub(super) async fn item(&self, pk: &str, sk: &str) -> Result<Option<Item>, StoreError> {
+        Ok(self.select(pk, Select::Exactly(sk)).await?.pop())
+    }
+
+    pub async fn row<T: DeserializeOwned>(&self, key: &Key) -> Result<Option<Row<T>>, StoreError> {
+        self.item(key.event.as_str(), &key.sort_key()).await?.map(decode_row).transpose()
+    }
+
+    /// An event's receipt and claim, in one call.
+    pub async fn event(
+        &self,
+        event: &EventKey,
+    ) -> Result<(Option<Row<Receipt>>, Option<Claim>), StoreError> {
+        let story = self.story_of(event, Select::Prefix("event")).await?;
+        Ok((story.receipt, story.claim))
+    }
+
+    pub async fn conflicts(&self, event: &EventKey) -> Result<Vec<Row<Conflict>>, StoreError> {
+        Ok(self.story_of(event, Select::Prefix("conflict#")).await?.conflicts)
+    }
+
+    pub async fn story(&self, event: &EventKey) -> Result<Story, StoreError> {
+        self.story_of(event, Select::All).await
+    }
+
+    async fn story_of(&self, event: &EventKey, select: Select<'_>) -> Result<Story, StoreError> {
+        let mut story = Story::default();
+        for item in self.select(event.as_str(), select).await? {
+            check_format(&item)?;
+            match string(&item, "sk")? {
+                CLAIM => story.claim = Some(decode(item)?),
+                sk if sk.starts_with(AUDIT) => story.audit.push(decode::<Audit>(item)?),
+                _ => match key_of(&item)?.part {
+                    Part::Receipt => story.receipt = Some(decode_row(item)?),
+                    Part::Delivery { .. } => story.deliveries.push(decode_row(item)?),
+                    Part::Conflict { .. } => story.conflicts.push(decode_row(item)?),
+                },
+            }
+        }
+        Ok(story)
+    }
+
+    /// An item of one of the user's tables.
+    pub async fn business_item(&self, table: &str, key: Item) -> Result<Option<Item>, Unavailable> {
+        let request = self.client.get_item().table_name(table).set_key(Some(key.into()));
+        let reply = request.consistent_read(true).send().await;
+        Ok(reply.map_err(|error| Unavailable::during("GetItem", &error))?.item.map(Item::from))
+    }
+}

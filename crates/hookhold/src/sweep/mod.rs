@@ -1,0 +1,116 @@
+//! The sweeper: finds unfinished work from the table alone, wakes it, and says how much there is.
+
+mod census;
+mod collect;
+mod wake;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::join;
+use hookhold_core::digest::Digest;
+use hookhold_core::index::Kind;
+use hookhold_core::time::Timestamp;
+use hookhold_core::work::State;
+
+pub use self::census::Tally;
+pub(crate) use self::census::{open_runs, tally};
+pub(crate) use self::wake::wake;
+use crate::inbox::Inbox;
+use crate::store::StoreError;
+use crate::store::control::{Published, Swept};
+use crate::store::index::Run;
+use crate::telemetry::{Line, Metric, Step};
+
+/// The template's schedule.
+pub(crate) const PERIOD: Duration = Duration::from_secs(60);
+/// Counting stops here in each lane and shard, so that a flood cannot use up the sweep.
+const COUNT_CAP: u32 = 50_000;
+/// Waking stops this long before the deadline, which leaves time to report.
+const TO_REPORT: Duration = Duration::from_secs(10);
+
+pub struct Sweeper {
+    inbox: Arc<Inbox>,
+    /// The time to the next sweep. Work that falls due before then gets a delayed wake-up.
+    period: Duration,
+}
+
+impl Sweeper {
+    pub fn new(inbox: Arc<Inbox>, period: Duration) -> Self {
+        Self { inbox, period }
+    }
+
+    pub async fn sweep(&self, deadline: Timestamp) -> Result<(), StoreError> {
+        let swept = self.sweep_once(deadline).await;
+        swept.inspect_err(|error| self.inbox.log(Line::failure(Step::Sweep, error)))
+    }
+
+    async fn sweep_once(&self, deadline: Timestamp) -> Result<(), StoreError> {
+        let inbox = &*self.inbox;
+        let mut swept: Swept = inbox.store.control("").await?;
+        let runs = open_runs(inbox, swept.shards).await?;
+        let waking = wake(inbox, &runs, self.period, deadline - TO_REPORT);
+        let (woken, report) = join(waking, self.survey(&runs, &mut swept)).await;
+        let report = report?;
+        inbox.log(match &woken {
+            Ok(woken) => report.with("woken", woken).count(Metric::Heartbeat),
+            Err(_) => report,
+        });
+        let collected =
+            inbox.before(deadline - TO_REPORT / 2, collect::orphans(inbox, &mut swept)).await;
+        let keep = |stored: &mut Swept| {
+            *stored = Swept { shards: stored.shards.max(swept.shards), ..swept.clone() }
+        };
+        inbox.store.change_control("", Vec::new(), keep).await?;
+        woken.and(collected.unwrap_or(Ok(())))
+    }
+
+    /// Counts what is open, brings `swept` up to date, and gives the line that reports it.
+    async fn survey(&self, runs: &[Run], swept: &mut Swept) -> Result<Line, StoreError> {
+        let (inbox, now) = (&*self.inbox, self.inbox.now());
+        let tallies = tally(inbox, runs, COUNT_CAP).await?;
+        let (in_review, waiting): (Vec<&Tally>, Vec<&Tally>) =
+            tallies.iter().partition(|tally| tally.state == State::NeedsReview);
+        swept.at = Some(now);
+        swept.shards = swept.shards.max(inbox.config.shards.get());
+        swept.backlog.clear();
+        for tally in waiting.iter().filter(|tally| tally.kind == Kind::Event) {
+            *swept.backlog.entry(tally.lane.name.clone()).or_default() += tally.count;
+        }
+        self.publish_config(swept).await?;
+        let silent = census::silent_sources(inbox, swept).await?;
+        for (name, gate) in inbox.store.gates().await? {
+            if gate.hold.is_some() && inbox.config.destinations.contains_key(&name) {
+                inbox.log(
+                    Line::warn(Step::Sweep, "held")
+                        .with("Destination", name)
+                        .count(Metric::DestinationHeld),
+                );
+            }
+        }
+        let overdue =
+            waiting.iter().map(|tally| now.since(tally.waiting_since)).max().unwrap_or_default();
+        Ok(Line::info(Step::Sweep, "swept")
+            .measure(Metric::Backlog, waiting.iter().map(|tally| tally.count).sum())
+            .measure(Metric::InReview, in_review.iter().map(|tally| tally.count).sum())
+            .measure(Metric::OldestOverdue, overdue.as_secs())
+            .measure(Metric::SilentSources, silent.len() as u64)
+            .with("silent", silent))
+    }
+
+    async fn publish_config(&self, swept: &mut Swept) -> Result<(), StoreError> {
+        let text = &self.inbox.config.text;
+        let digest = Digest::of(text).to_string();
+        if swept.config_digest != digest {
+            let publish = |published: &mut Published| published.text = Some(text.clone());
+            self.inbox.store.change_control("", Vec::new(), publish).await?;
+            swept.config_digest = digest;
+        }
+        Ok(())
+    }
+
+    /// Ends every lease and every grace now. Only for a host that knows that no worker is alive.
+    pub async fn reclaim(&self) -> Result<(), StoreError> {
+        wake::reclaim(&self.inbox).await
+    }
+}

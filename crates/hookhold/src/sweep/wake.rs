@@ -1,0 +1,101 @@
+//! Sending wake-ups for due work. Every lane goes at its own pace, so none waits behind another.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use futures::future::join_all;
+use futures::{StreamExt, TryStreamExt};
+use hookhold_core::index::Kind;
+use hookhold_core::record::{Delivery, Laned, Receipt};
+use hookhold_core::schedule::{Round, Standing};
+use hookhold_core::time::Timestamp;
+use hookhold_core::work::State;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::inbox::Inbox;
+use crate::ports::WakeUp;
+use crate::store::StoreError;
+use crate::store::control::{Paused, Swept};
+use crate::store::index::{Order, Run};
+
+const SENDS_AT_ONCE: usize = 16;
+
+/// Wakes what falls due in `runs` within `period`, and gives how many. What the deadline cuts off
+/// stays due.
+pub(crate) async fn wake(
+    inbox: &Inbox,
+    runs: &[Run],
+    period: Duration,
+    deadline: Timestamp,
+) -> Result<usize, StoreError> {
+    let (paused, gates) =
+        futures::try_join!(inbox.store.control::<Paused>(""), inbox.store.gates())?;
+    let standing = Standing { config: &inbox.config, paused: &paused.names, gates: &gates };
+    let mut lanes: BTreeMap<_, Vec<Run>> = BTreeMap::new();
+    for run in runs {
+        let first = &run.first;
+        lanes
+            .entry((Kind::of(&first.key), first.state, &first.lane))
+            .or_default()
+            .push(run.clone());
+    }
+    let (now, woken) = (inbox.now(), AtomicUsize::new(0));
+    let rounds = lanes.iter().filter_map(|(&(kind, state, lane), runs)| {
+        let round = standing.round(kind, state, lane, now, period)?;
+        Some(inbox.before(deadline, wake_lane(inbox, runs, round, &woken)))
+    });
+    let results = join_all(rounds.collect::<Vec<_>>()).await;
+    results.into_iter().flatten().collect::<Result<(), _>>()?;
+    Ok(woken.into_inner())
+}
+
+async fn wake_lane(
+    inbox: &Inbox,
+    runs: &[Run],
+    round: Round,
+    woken: &AtomicUsize,
+) -> Result<(), StoreError> {
+    let entries =
+        inbox.store.merge(runs, Order::OldestFirst, |_| (round.from, round.to)).into_stream();
+    let wake_ups = entries.take(round.limit).enumerate().map(|(position, entry)| {
+        entry.map(|entry| WakeUp {
+            key: entry.key,
+            delay: round.time_of(position, entry.indexed_at).since(inbox.now()),
+        })
+    });
+    let batches = wake_ups.try_chunks(WakeUp::BATCH).map_err(|failed| failed.1);
+    batches
+        .try_for_each_concurrent(SENDS_AT_ONCE, |batch| async move {
+            inbox.queue.send(&batch).await?;
+            woken.fetch_add(batch.len(), Ordering::Relaxed);
+            Ok(())
+        })
+        .await
+}
+
+pub(super) async fn reclaim(inbox: &Inbox) -> Result<(), StoreError> {
+    let shards = inbox.store.control::<Swept>("").await?.shards;
+    reclaim_kind::<Receipt>(inbox, Kind::Event, shards).await?;
+    reclaim_kind::<Delivery>(inbox, Kind::Delivery, shards).await
+}
+
+async fn reclaim_kind<T>(inbox: &Inbox, kind: Kind, shards_ever: u32) -> Result<(), StoreError>
+where
+    T: Laned + Serialize + DeserializeOwned,
+{
+    let (store, now) = (&inbox.store, inbox.now());
+    let mut runs =
+        store.runs(kind, &[State::Accepted, State::Processing], None, shards_ever).await?;
+    runs.retain(|run| run.first.lane.held_by.is_none());
+    let mut entries = store.merge(&runs, Order::OldestFirst, |_| (now, Timestamp::MAX));
+    while let Some(entry) = entries.next().await? {
+        if let Some(mut row) = store.row::<T>(&entry.key).await?
+            && row.work.reclaim(now)
+        {
+            store.save(&mut row, Vec::new()).await?;
+        }
+    }
+    Ok(())
+}
