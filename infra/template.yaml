@@ -318,6 +318,10 @@ Resources:
               - Effect: Allow
                 Action: [dynamodb:Query, dynamodb:PutItem, dynamodb:ConditionCheckItem]
                 Resource: !GetAtt Table.Arn
+              # Without it, S3 answers 403 for an object that is gone, as if it were a passing fault.
+              - Effect: Allow
+                Action: s3:ListBucket
+                Resource: !GetAtt Bucket.Arn
               - Effect: Allow
                 Action: [s3:GetObject, s3:PutObject]
                 Resource: !Sub "${Bucket.Arn}/bodies/*"
@@ -421,6 +425,10 @@ Resources:
               - Effect: Allow
                 Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:PutItem]
                 Resource: !GetAtt Table.Arn
+              # Without it, S3 answers 403 for an object that is gone, as if it were a passing fault.
+              - Effect: Allow
+                Action: s3:ListBucket
+                Resource: !GetAtt Bucket.Arn
               - Effect: Allow
                 Action: s3:GetObject
                 Resource: !Sub "${Bucket.Arn}/bodies/*"
@@ -593,6 +601,10 @@ Resources:
             Resource:
               - !GetAtt Table.Arn
               - !Sub "${Table.Arn}/index/work"
+          # Without it, S3 answers 403 for an object that is gone, as if it were a passing fault.
+          - Effect: Allow
+            Action: s3:ListBucket
+            Resource: !GetAtt Bucket.Arn
           - Effect: Allow
             Action: s3:GetObject
             Resource:
@@ -630,9 +642,6 @@ Resources:
             Resource:
               - !Sub "${Bucket.Arn}/bodies/*"
               - !Sub "${Bucket.Arn}/outbox/*"
-          - Effect: Allow
-            Action: s3:ListBucket
-            Resource: !GetAtt Bucket.Arn
           - Effect: Allow
             Action: sqs:SendMessage
             Resource:
