@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::key::Key;
+use crate::config::Idempotent;
 use crate::outbox::{Sent, Verdict};
+use crate::record::{Delivery, Row};
 use crate::retry::doubling;
 use crate::time::Timestamp;
 use crate::work::EARLY;
@@ -33,57 +34,90 @@ pub struct Gate {
 pub struct Hold {
     pub since: Timestamp,
     pub next_probe: Timestamp,
+    /// When a delivery that was never tried may probe out of turn. Should the receiver only be
+    /// failing on the older ones, it does not wait for a probe of each.
+    pub next_untried_probe: Timestamp,
     pub probes: u32,
 }
 
-impl Gate {
-    /// Takes turns for up to `wanted` sends, and gives the time of each.
-    pub fn admit(
-        &mut self,
-        wanted: usize,
-        rate: Option<NonZeroU32>,
-        now: Timestamp,
-    ) -> Vec<Timestamp> {
-        match rate {
-            _ if self.hold.is_some() => self.take_probe(now).then_some(now).into_iter().collect(),
-            Some(rate) => self.take_turns(wanted, rate, now),
-            None => vec![now; wanted],
-        }
+impl Hold {
+    fn new(now: Timestamp) -> Self {
+        let first = now + FIRST_PROBE;
+        Self { since: now, next_probe: first, next_untried_probe: first, probes: 0 }
     }
 
     /// Takes the one send that a held destination gets now, if it is time for it.
-    fn take_probe(&mut self, now: Timestamp) -> bool {
-        let Some(hold) = self.hold.as_mut().filter(|hold| hold.next_probe <= now + EARLY) else {
+    fn take_probe(&mut self, untried: bool, now: Timestamp) -> bool {
+        let next = if self.next_probe <= now + EARLY {
+            &mut self.next_probe
+        } else if untried && self.next_untried_probe <= now {
+            &mut self.next_untried_probe
+        } else {
             return false;
         };
-        hold.probes += 1;
-        hold.next_probe = now + doubling(FIRST_PROBE, hold.probes, LONGEST_PROBE_WAIT);
+        self.probes += 1;
+        *next = now + doubling(FIRST_PROBE, self.probes, LONGEST_PROBE_WAIT);
         true
     }
 
-    /// `repeatable` says whether the delivery can be sent again after an unknown result.
-    pub fn observe(&mut self, key: &Key, sent: &Sent, repeatable: bool, now: Timestamp) {
-        if !sent.verdict.suggests_outage() {
-            self.failing.clear();
-            self.hold = None;
-            return;
+    fn postpone(&mut self, until: Timestamp) {
+        self.next_probe = self.next_probe.max(until);
+        self.next_untried_probe = self.next_untried_probe.max(until);
+    }
+}
+
+impl Gate {
+    /// Takes turns for the first of the `waiting`, and gives the time of each.
+    pub fn admit(
+        &mut self,
+        waiting: &[Row<Delivery>],
+        rate: Option<NonZeroU32>,
+        now: Timestamp,
+    ) -> Vec<Timestamp> {
+        match (&mut self.hold, rate) {
+            (Some(hold), _) => {
+                let probe = waiting.first().filter(|row| hold.take_probe(!row.has_failed(), now));
+                probe.map(|_| now).into_iter().collect()
+            }
+            (None, Some(rate)) => self.take_turns(waiting.len(), rate, now),
+            (None, None) => vec![now; waiting.len()],
         }
-        let key = key.to_string();
-        if self.failing.len() < FAILURES_TO_HOLD && !self.failing.contains(&key) {
+    }
+
+    /// Takes in the result of a send, before `row` has.
+    pub fn observe(
+        &mut self,
+        row: &Row<Delivery>,
+        sent: &Sent,
+        idempotent: Idempotent,
+        now: Timestamp,
+    ) {
+        if !sent.verdict.suggests_outage() {
+            return self.open();
+        }
+        let costly = sent.verdict == Verdict::Unknown && !idempotent.outlasts_an_outage();
+        // That a receiver fails again on what it failed on before says nothing about the receiver.
+        let is_news = !row.has_failed() || costly || sent.verdict == Verdict::NeverSent;
+        let key = row.key.to_string();
+        if is_news && self.failing.len() < FAILURES_TO_HOLD && !self.failing.contains(&key) {
             self.failing.push(key);
         }
         if self.failing.len() < FAILURES_TO_HOLD {
             return;
         }
-        let first = Hold { since: now, next_probe: now + FIRST_PROBE, probes: 0 };
-        let hold = self.hold.get_or_insert(first);
-        if sent.verdict == Verdict::Unknown && !repeatable && hold.probes > 0 {
-            hold.next_probe =
-                now + doubling(FIRST_PROBE, 2 * hold.probes, LONGEST_COSTLY_PROBE_WAIT);
+        let hold = self.hold.get_or_insert_with(|| Hold::new(now));
+        if costly && hold.probes > 0 {
+            hold.postpone(now + doubling(FIRST_PROBE, 2 * hold.probes, LONGEST_COSTLY_PROBE_WAIT));
         }
         if sent.retry_after.is_some() {
-            hold.next_probe = hold.next_probe.max(sent.not_before(now));
+            hold.postpone(sent.not_before(now));
         }
+    }
+
+    /// Ends any hold, and forgets the failures that led to it.
+    pub fn open(&mut self) {
+        self.failing.clear();
+        self.hold = None;
     }
 
     fn take_turns(&mut self, wanted: usize, rate: NonZeroU32, now: Timestamp) -> Vec<Timestamp> {

@@ -9,6 +9,19 @@ use crate::work::{Cause, Outcome, Setback, State};
 
 /// A longer `Retry-After` is cut to this.
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(24 * 60 * 60);
+/// An outage this long must cause no flood of reviews.
+const LONG_OUTAGE: Duration = Duration::from_secs(6 * 60 * 60);
+
+impl Idempotent {
+    /// Whether a send with an unknown result can still be repeated after a long outage.
+    pub fn outlasts_an_outage(self) -> bool {
+        match self {
+            Self::Never => false,
+            Self::For(window) => window > LONG_OUTAGE,
+            Self::Always => true,
+        }
+    }
+}
 
 /// What is known about a send.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -94,6 +107,10 @@ impl Delivery {
 }
 
 impl Row<Delivery> {
+    pub fn has_failed(&self) -> bool {
+        self.work.cause.is_some()
+    }
+
     pub fn begin_send(&mut self, now: Timestamp, invocation_ends: Timestamp) {
         self.work.lease(invocation_ends);
         self.data.last_leased = Some(now);

@@ -14,7 +14,7 @@ use hookhold_core::record::{Delivery, Row};
 use hookhold_core::time::Timestamp;
 use hookhold_core::work::{Cause, Readiness, Setback};
 
-use self::send::Lane;
+use self::send::{Lane, over_by};
 use crate::bodies::Room;
 use crate::inbox::Inbox;
 use crate::pauses::Pauses;
@@ -78,7 +78,14 @@ impl Invocation<'_> {
         let destination = config.destinations.get(&row.data.destination);
         match (row.work.readiness(now), destination) {
             (Readiness::Leave, _) => return Ok(None),
-            (Readiness::Due, Some(_)) => return Ok(Some(row)),
+            (Readiness::Due, Some(destination)) => {
+                if row.data.may_send(destination.idempotent, over_by(destination, now)) {
+                    return Ok(Some(row));
+                }
+                let detail = "an earlier result is unknown, and the destination may no longer \
+                              recognise a repeat";
+                row.work.park(now, &Setback::new(Cause::UnknownResult, detail));
+            }
             (Readiness::Due, None) => {
                 let name = &row.data.destination;
                 let detail = format!(
@@ -91,11 +98,8 @@ impl Invocation<'_> {
                     destination.map_or(Idempotent::Never, |destination| destination.idempotent);
                 let lost =
                     Sent::new(Verdict::Lost, "the lease ran out before a result was recorded");
-                row.end_send(
-                    now,
-                    &lost,
-                    Terms { idempotent, in_outage: false, keep: config.retention.receipts },
-                );
+                let terms = Terms { idempotent, in_outage: false, keep: config.retention.receipts };
+                row.end_send(now, &lost, terms);
             }
         }
         self.record(&mut row).await?;
@@ -115,7 +119,10 @@ impl Invocation<'_> {
         } else {
             Metric::DeliveryFailures
         }));
-        self.inbox.wake_after_first_failure(Step::Deliver, &row.key, &row.work).await;
+        // An outage uses no attempts, so by their count alone every probe could be a first failure.
+        if row.work.history.len() == 1 {
+            self.inbox.wake_after_first_failure(Step::Deliver, &row.key, &row.work).await;
+        }
         Ok(true)
     }
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use futures::future::join_all;
-use hookhold_core::config::{Destination, Idempotent};
+use hookhold_core::config::Destination;
 use hookhold_core::gate::Gate;
 use hookhold_core::key::Key;
 use hookhold_core::outbox::{Sent, Terms, Verdict};
@@ -20,10 +20,15 @@ use crate::store::{RACES, StoreError};
 use crate::telemetry::{Line, Step};
 
 const SENDS_AT_ONCE: usize = 100;
-/// Where an unknown result means a review, this bounds how many one outage can cause at once.
+/// Where an unknown result is likely to mean a review, this bounds how many one outage can cause at once.
 const UNREPEATABLE_SENDS_AT_ONCE: usize = 8;
 /// No lease is taken without this much time to record the result, on top of the send's.
 const TO_RECORD: Duration = Duration::from_secs(5);
+
+/// When a send that is leased at `now` is over at the latest.
+pub(super) fn over_by(destination: &Destination, now: Timestamp) -> Timestamp {
+    now + destination.timeout + TO_RECORD
+}
 
 pub(super) struct Lane<'a> {
     invocation: &'a Invocation<'a>,
@@ -40,14 +45,14 @@ impl<'a> Lane<'a> {
     pub async fn drain(
         invocation: &'a Invocation<'a>,
         name: String,
-        rows: Vec<Row<Delivery>>,
+        mut rows: Vec<Row<Delivery>>,
     ) -> Vec<Key> {
         let inbox = invocation.inbox;
         let destination = &inbox.config.destinations[&name];
-        let at_once = match destination.idempotent {
-            Idempotent::Never => UNREPEATABLE_SENDS_AT_ONCE,
-            Idempotent::For(_) | Idempotent::Always => SENDS_AT_ONCE,
-        };
+        let repeatable = destination.idempotent.outlasts_an_outage();
+        let at_once = if repeatable { SENDS_AT_ONCE } else { UNREPEATABLE_SENDS_AT_ONCE };
+        // Turns may be too few for all, and one that was never tried makes the better probe.
+        rows.sort_by_key(|row| (row.has_failed(), row.work.indexed_at()));
         let lane = Self {
             invocation,
             name,
@@ -55,7 +60,7 @@ impl<'a> Lane<'a> {
             gate: Mutex::default(),
             in_flight: Semaphore::new(at_once),
         };
-        let turns = match lane.take_turns(rows.len()).await {
+        let turns = match lane.take_turns(&rows).await {
             Ok(turns) => turns,
             Err(error) => {
                 return rows
@@ -68,25 +73,19 @@ impl<'a> Lane<'a> {
         let lane = &lane;
         let sends = rows.into_iter().zip(turns).map(|(row, turn)| async move {
             let key = row.key.clone();
-            inbox
-                .work_on(
-                    Step::Deliver,
-                    &key,
-                    invocation.deadline,
-                    lane.deliver(row, turn, is_probe),
-                )
-                .await
+            let send = lane.deliver(row, turn, is_probe);
+            inbox.work_on(Step::Deliver, &key, invocation.deadline, send).await
         });
         join_all(sends).await.into_iter().flatten().collect()
     }
 
     /// When each of the first deliveries may go.
-    async fn take_turns(&self, wanted: usize) -> Result<Vec<Timestamp>, StoreError> {
+    async fn take_turns(&self, waiting: &[Row<Delivery>]) -> Result<Vec<Timestamp>, StoreError> {
         let inbox = self.invocation.inbox;
         if self.is_paused().await? {
             return Ok(Vec::new());
         }
-        let take = |gate: &mut Gate| gate.admit(wanted, self.destination.rate, inbox.now());
+        let take = |gate: &mut Gate| gate.admit(waiting, self.destination.rate, inbox.now());
         match inbox.store.change_control(&self.name, Vec::new(), take).await {
             Ok((gate, turns)) => {
                 *self.gate.lock().await = gate;
@@ -126,15 +125,14 @@ impl<'a> Lane<'a> {
                 message::prepare(inbox, &row, self.destination, content, body).await
             }
             Err(BodyError::Unavailable(error)) => return Err(error.into()),
-            Err(lost) => return self.park(row, &Setback::new(Cause::BodyLost, lost)).await,
+            Err(lost) => {
+                row.work.park(inbox.now(), &Setback::new(Cause::BodyLost, lost));
+                return self.invocation.record(&mut row).await.map(drop);
+            }
         };
-        let over_by = inbox.now() + self.destination.timeout + TO_RECORD;
-        if over_by > *deadline {
+        let over_by = over_by(self.destination, inbox.now());
+        if over_by > *deadline || !row.data.may_send(self.destination.idempotent, over_by) {
             return Ok(());
-        }
-        if !row.data.may_send(self.destination.idempotent, over_by) {
-            let detail = "an earlier result is unknown, and the destination may no longer recognise a repeat";
-            return self.park(row, &Setback::new(Cause::UnknownResult, detail)).await;
         }
         row.begin_send(inbox.now(), *deadline);
         if !inbox.store.save(&mut row, Vec::new()).await? {
@@ -164,16 +162,11 @@ impl<'a> Lane<'a> {
         Sent { detail: redact(&sent.detail, &credentials), ..sent }
     }
 
-    async fn park(&self, mut row: Row<Delivery>, setback: &Setback) -> Result<(), StoreError> {
-        row.work.park(self.invocation.inbox.now(), setback);
-        self.invocation.record(&mut row).await.map(drop)
-    }
-
     async fn book(&self, mut row: Row<Delivery>, sent: &Sent) -> Result<(), StoreError> {
         let inbox = self.invocation.inbox;
         let terms = Terms {
             idempotent: self.destination.idempotent,
-            in_outage: self.tell_gate(&row.key, sent).await,
+            in_outage: self.tell_gate(&row, sent).await,
             keep: inbox.config.retention.receipts,
         };
         for _ in 0..RACES {
@@ -192,10 +185,10 @@ impl<'a> Lane<'a> {
 
     /// Gives whether the destination is now held. The gate is advice: failing to store it must not
     /// keep a result from being recorded.
-    async fn tell_gate(&self, key: &Key, sent: &Sent) -> bool {
+    async fn tell_gate(&self, row: &Row<Delivery>, sent: &Sent) -> bool {
         let inbox = self.invocation.inbox;
-        let (repeatable, now) = (self.destination.idempotent != Idempotent::Never, inbox.now());
-        let observe = |gate: &mut Gate| gate.observe(key, sent, repeatable, now);
+        let (idempotent, now) = (self.destination.idempotent, inbox.now());
+        let observe = |gate: &mut Gate| gate.observe(row, sent, idempotent, now);
         let mut gate = self.gate.lock().await;
         let before = gate.clone();
         observe(&mut gate);
