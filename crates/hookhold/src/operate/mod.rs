@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use hookhold_core::gate::Hold;
+use hookhold_core::gate::{Gate, Hold};
 use hookhold_core::key::{EventKey, Key};
 use hookhold_core::plan::Write;
 use hookhold_core::record::{Audit, Story};
@@ -129,9 +129,13 @@ impl Operator {
             .await
     }
 
-    /// Ends a pause, and gives how many items it woke.
+    /// Ends a pause or the hold of an outage, and gives how many items it woke.
     pub async fn resume(&self, name: &str, reason: Option<&str>) -> Result<usize, OperateError> {
-        self.change_paused("resume", name, reason, |paused| paused.names.remove(name)).await?;
+        let released = self.end_hold(name, reason).await?;
+        match self.change_paused("resume", name, reason, |paused| paused.names.remove(name)).await {
+            Err(OperateError::Declined(Declined::Unchanged)) if released => {}
+            resumed => resumed?,
+        }
         let inbox = &*self.inbox;
         let swept: Swept = inbox.store.control("").await?;
         let mut runs = sweep::open_runs(inbox, swept.shards).await?;
@@ -139,6 +143,12 @@ impl Operator {
             run.first.lane.name == name || run.first.lane.held_by.as_deref() == Some(name)
         });
         Ok(sweep::wake(inbox, &runs, sweep::PERIOD, inbox.now() + RESUME_FOR).await?)
+    }
+
+    async fn end_hold(&self, name: &str, reason: Option<&str>) -> Result<bool, StoreError> {
+        let audit = self.audit_write(None, "end hold", name, reason);
+        let open = |gate: &mut Gate| gate.hold.is_some().then(|| gate.open()).is_some();
+        Ok(self.inbox.store.change_control(name, vec![audit], open).await?.1)
     }
 
     async fn change_paused(
