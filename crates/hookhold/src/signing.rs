@@ -42,11 +42,13 @@ pub(crate) fn add_credential(
 
 /// Takes our own credentials out of a reply that echoes them, before the reply is stored.
 pub(crate) fn redact(reply: &str, sent: &HeaderMap) -> String {
-    let credentials =
-        sent.values().filter(|value| value.is_sensitive()).filter_map(|value| value.to_str().ok());
+    let credentials = sent.values().filter(|value| value.is_sensitive());
+    let credentials = credentials.filter_map(|value| str::from_utf8(value.as_bytes()).ok());
     let pieces = credentials.flat_map(|whole| {
         let words = whole.split([' ', ',']).filter(|word| word.len() >= SHORTEST_SECRET_WORD);
         std::iter::once(whole).chain(words)
     });
-    pieces.fold(reply.to_owned(), |reply, piece| reply.replace(piece, "[redacted]"))
+    // Some JSON encoders escape the slashes of base64.
+    let spellings = pieces.flat_map(|piece| [piece.to_owned(), piece.replace('/', "\\/")]);
+    spellings.fold(reply.to_owned(), |reply, piece| reply.replace(&piece, "[redacted]"))
 }

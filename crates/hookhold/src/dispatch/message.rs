@@ -23,6 +23,10 @@ const MAX_MESSAGE: usize = 250_000;
 /// More than is kept, so that a credential which the reply echoes is seen whole and taken out.
 const REPLY_READ: usize = 16 * 1024;
 const MAX_DETAIL_TYPE: usize = 128;
+/// Starts of header names that are not passed on, even if a source keeps them. A provider's own
+/// `svix-id` beside our `webhook-id` would lead a verifier to the wrong one.
+const NOT_FORWARDED: [&str; 6] =
+    ["svix-", "hookhold-", "host", "connection", "content-length", "transfer-encoding"];
 
 /// What SQS, EventBridge and Lambda get.
 #[derive(Serialize)]
@@ -94,8 +98,8 @@ async fn http_headers(
     secret_headers: &[(HeaderName, String)],
 ) -> Result<HeaderMap, String> {
     let (event, delivery) = (&row.key.event, &row.data);
-    // A provider's own `svix-id` beside our `webhook-id` would lead a verifier to the wrong one.
-    let original = content.headers.iter().filter(|(name, _)| !name.starts_with("svix-"));
+    let is_forwarded = |name: &str| !NOT_FORWARDED.iter().any(|start| name.starts_with(start));
+    let original = content.headers.iter().filter(|(name, _)| is_forwarded(name));
     let ours = [
         ("idempotency-key", Some(&*delivery.id)),
         ("hookhold-event", Some(event.as_str())),
@@ -115,23 +119,13 @@ async fn http_headers(
             headers.insert(name, value);
         }
     }
-    for (header, secret) in secret_headers {
-        let keyring =
-            inbox.secrets.get(&SecretId::new(Owner::Destination, secret), inbox.now()).await;
-        add_credential(
-            &mut headers,
-            header.clone(),
-            keyring.map_err(|error| error.to_string())?.current.expose(),
-        )?;
+    let secret = |name| SecretId::new(Owner::Destination, name);
+    for (header, name) in secret_headers {
+        let keyring = inbox.secrets.get(&secret(name), inbox.now()).await;
+        let keyring = keyring.map_err(|error| error.to_string())?;
+        add_credential(&mut headers, header.clone(), keyring.current.expose())?;
     }
-    sign(
-        inbox,
-        &SecretId::new(Owner::Destination, &delivery.destination),
-        &delivery.id,
-        body,
-        &mut headers,
-    )
-    .await?;
+    sign(inbox, &secret(&delivery.destination), &delivery.id, body, &mut headers).await?;
     Ok(headers)
 }
 

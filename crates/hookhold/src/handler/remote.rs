@@ -99,6 +99,7 @@ fn decode(reply: &[u8]) -> Result<Plan, Setback> {
     if reply.len() > MAX_INVOCATION {
         return Err(malformed("it is over 6 MB, and a transaction takes 4 MB"));
     }
+    let reply = reply.strip_prefix("\u{feff}".as_bytes()).unwrap_or(reply);
     if !reply.trim_ascii_start().starts_with(b"{") {
         return Err(malformed("answer with a JSON object, which is {} to do nothing"));
     }
