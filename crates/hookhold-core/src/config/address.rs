@@ -28,6 +28,16 @@ fn name_in<'a>(text: &'a str, service: &str, kind: &str) -> Option<&'a str> {
     }
 }
 
+/// Whether `url` names the machine that it is used on.
+pub fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    }
+}
+
 pub(super) fn http(text: &Text) -> Result<Url, Mistake> {
     let url = Url::parse(text).map_err(|error| {
         text.mistake(format!("this is not a URL ({error})"), "write it in full, from https://")
@@ -36,13 +46,7 @@ pub(super) fn http(text: &Text) -> Result<Url, Mistake> {
         let remedy = "remove them; a destination can send them with `secret_headers`";
         return Err(text.mistake("the URL holds credentials", remedy));
     }
-    let loopback = match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    };
-    if url.scheme() == "https" || (url.scheme() == "http" && loopback) {
+    if url.scheme() == "https" || (url.scheme() == "http" && is_loopback(&url)) {
         return Ok(url);
     }
     let remedy = "use https://; plain http is only for localhost, 127.0.0.1 and [::1]";

@@ -67,6 +67,8 @@ pub(super) struct Handler {
     pub http: Option<Text>,
     /// Its function's name or ARN.
     pub lambda: Option<Text>,
+    /// The URL that `hookhold dev` calls instead. A stack never uses it.
+    pub dev: Option<Text>,
     /// All the tables that it may write.
     pub tables: Option<At<Texts>>,
     /// Default: "10s". At most "20s".

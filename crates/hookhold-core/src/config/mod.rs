@@ -13,6 +13,7 @@ mod resolve;
 mod routes;
 mod values;
 
+pub use address::is_loopback;
 pub use error::ConfigError;
 pub use model::*;
 
@@ -26,6 +27,16 @@ impl Config {
     /// Reads the text of a `hookhold.toml`, and stops at its first mistake.
     pub fn parse(text: &str) -> Result<Self, ConfigError> {
         read(text).map_err(|mistake| mistake.located_in(text))
+    }
+
+    /// As a local inbox runs it: a handler that has a `dev` URL is called there.
+    pub fn for_dev(mut self) -> Self {
+        for handler in self.handlers.values_mut() {
+            if let Some(url) = handler.dev.take() {
+                handler.endpoint = HandlerEndpoint::Http(url);
+            }
+        }
+        self
     }
 
     /// The secret of a source, handler or destination, or one that a destination's header names.

@@ -46,6 +46,8 @@ pub struct Source {
 #[derive(Clone, Debug)]
 pub struct Handler {
     pub endpoint: HandlerEndpoint,
+    /// Takes the endpoint's place in [`Config::for_dev`].
+    pub dev: Option<Url>,
     /// All that it may write.
     pub tables: Vec<String>,
     pub timeout: Duration,

@@ -117,7 +117,8 @@ fn handler(name: &Text, written: file::Handler) -> Result<Handler, Mistake> {
         return Err(not_a_table(tables, table));
     }
     let tables = written.tables.map(|tables| tables.into_inner().0).unwrap_or_default();
-    Ok(Handler { endpoint, tables, timeout: timeout(written.timeout)? })
+    let dev = written.dev.as_ref().map(address::http).transpose()?;
+    Ok(Handler { endpoint, dev, tables, timeout: timeout(written.timeout)? })
 }
 
 fn destination(

@@ -179,3 +179,16 @@ fn the_manual_names_every_key() {
         keys.partition(|key| manual.contains(&format!("`{key}`")));
     assert!(missing.is_empty() && !named.is_empty(), "{missing:?}");
 }
+
+#[test]
+fn only_a_local_inbox_calls_a_handlers_dev_url() {
+    let text = "handlers.credits = { lambda = \"credits\", dev = \"http://127.0.0.1:8788\" }";
+    let deployed = Config::parse(text).unwrap();
+    assert!(matches!(deployed.handlers["credits"].endpoint, HandlerEndpoint::Lambda(_)));
+    assert_eq!(deployed.secret_ids(), []);
+
+    let local = deployed.for_dev();
+    let endpoint = &local.handlers["credits"].endpoint;
+    assert!(matches!(endpoint, HandlerEndpoint::Http(url) if url.port() == Some(8788)));
+    assert_eq!(local.secret_ids(), [SecretId::from_path("handler/credits").unwrap()]);
+}
