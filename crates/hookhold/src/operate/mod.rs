@@ -183,6 +183,17 @@ impl Operator {
         Ok(self.inbox.store.write(&[self.audit_write(None, action, subject, reason)]).await?)
     }
 
+    /// The same for an action on one event, whose story then tells of it. The event need not be stored.
+    pub async fn record_on(
+        &self,
+        event: &EventKey,
+        action: &str,
+        reason: Option<&str>,
+    ) -> Result<(), StoreError> {
+        let audit = self.audit_write(Some(event), action, event.as_str(), reason);
+        Ok(self.inbox.store.write(&[audit]).await?)
+    }
+
     fn audit_write(
         &self,
         event: Option<&EventKey>,
