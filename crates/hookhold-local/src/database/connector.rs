@@ -1,0 +1,83 @@
+//! The real SDK, with a function call where its socket would be.
+
+use std::fmt;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use aws_config::{BehaviorVersion, Region, SdkConfig};
+use aws_sdk_dynamodb::config::{Credentials, SharedCredentialsProvider};
+use aws_smithy_runtime_api::client::http::{
+    HttpConnector, HttpConnectorFuture, SharedHttpClient, SharedHttpConnector, http_client_fn,
+};
+use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse};
+use aws_smithy_runtime_api::client::result::ConnectorError;
+use hookhold::host::aws;
+
+use super::{Database, DbCall, DbReply};
+
+/// Sees every call, and decides what its caller hears and when. [`Database::execute`] performs one.
+#[async_trait]
+pub trait Hook: Send + Sync + 'static {
+    async fn call(&self, call: DbCall) -> DbReply;
+}
+
+/// Keeps the disk's waits off the runtime's own threads.
+#[async_trait]
+impl Hook for Database {
+    async fn call(&self, call: DbCall) -> DbReply {
+        let database = self.clone();
+        tokio::task::spawn_blocking(move || database.execute(&call)).await.unwrap_or(DbReply::Lost)
+    }
+}
+
+/// A client with the functions' own retries and timeouts, whose every attempt goes to `hook`.
+pub fn client(hook: Arc<dyn Hook>) -> aws_sdk_dynamodb::Client {
+    let connector = SharedHttpConnector::new(InProcess(hook));
+    aws::dynamodb(&sdk(
+        "http://127.0.0.1",
+        "us-east-1",
+        http_client_fn(move |_, _| connector.clone()),
+    ))
+}
+
+/// For a service at `endpoint`, which the caller knows to be on this machine.
+pub(crate) fn loopback_sdk(endpoint: &str, region: &str) -> SdkConfig {
+    sdk(endpoint, region, aws::https_client())
+}
+
+/// Made-up credentials, so that nothing looks for real ones.
+fn sdk(endpoint: &str, region: &str, http: SharedHttpClient) -> SdkConfig {
+    SdkConfig::builder()
+        .behavior_version(BehaviorVersion::latest())
+        .credentials_provider(SharedCredentialsProvider::new(Credentials::new(
+            "local", "local", None, None, "hookhold",
+        )))
+        .region(Region::new(region.to_owned()))
+        .endpoint_url(endpoint)
+        .http_client(http)
+        .build()
+}
+
+struct InProcess(Arc<dyn Hook>);
+
+impl fmt::Debug for InProcess {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("InProcess")
+    }
+}
+
+impl HttpConnector for InProcess {
+    fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
+        let target = request.headers().get("x-amz-target").unwrap_or_default();
+        let (hook, call) =
+            (self.0.clone(), DbCall::parse(target, request.body().bytes().unwrap_or_default()));
+        HttpConnectorFuture::new(async move {
+            let DbReply::Answer { status, body } = hook.call(call).await else {
+                return Err(ConnectorError::io("the connection broke".into()));
+            };
+            let status =
+                status.try_into().map_err(|error| ConnectorError::other(Box::new(error), None))?;
+            Ok(HttpResponse::new(status, body.into()))
+        })
+    }
+}

@@ -1,0 +1,106 @@
+//! The inbox table's stream, behind the template's filters.
+
+use dynoxide::actions::get_shard_iterator::encode_shard_iterator;
+use hookhold_core::index::Kind;
+use hookhold_core::key::Key;
+use serde_json::{Value, json};
+
+use super::{Database, DatabaseError, TABLE};
+
+/// dynoxide looks for the highest sequence number at every write, and has no index for it.
+const INDEX: &str = "CREATE INDEX IF NOT EXISTS hookhold_stream_order ON _stream_records (table_name, CAST(sequence_number AS INTEGER))";
+/// Records that have been read are deleted once there are this many.
+const TRIM_EVERY: usize = 1000;
+
+/// The insertion of a receipt or a delivery.
+#[derive(Clone, Debug)]
+pub struct StreamRecord {
+    pub key: Key,
+    /// As Lambda hands it to a function.
+    pub json: Value,
+}
+
+/// The one reader of a database's stream.
+pub struct Stream {
+    database: Database,
+    iterator: Value,
+    untrimmed: usize,
+}
+
+impl Database {
+    /// Drops the records so far, and reads those to come.
+    pub fn stream(&self) -> Result<Stream, DatabaseError> {
+        self.upkeep(&format!("DELETE FROM _stream_records WHERE table_name = '{TABLE}'; {INDEX}"))?;
+        let start = encode_shard_iterator(TABLE, &dynoxide::streams::shard_id(TABLE), 0);
+        Ok(Stream { database: self.clone(), iterator: start.into(), untrimmed: 0 })
+    }
+}
+
+impl Stream {
+    /// The records since the last call that pass a filter.
+    pub fn read(&mut self) -> Result<Vec<StreamRecord>, DatabaseError> {
+        let mut wanted = Vec::new();
+        loop {
+            let mut page =
+                self.database.ask("GetRecords", json!({ "ShardIterator": self.iterator }))?;
+            let records = page["Records"].as_array_mut().map(std::mem::take).unwrap_or_default();
+            let Some(last) = records.last() else {
+                return Ok(wanted);
+            };
+            self.untrimmed += records.len();
+            if self.untrimmed >= TRIM_EVERY {
+                self.trim_before(last)?;
+            }
+            self.iterator = page["NextShardIterator"].take();
+            wanted.extend(records.into_iter().filter_map(filter));
+        }
+    }
+
+    /// The last record stays, because the next sequence number is counted from it.
+    fn trim_before(&mut self, last: &Value) -> Result<(), DatabaseError> {
+        let sequence = last["dynamodb"]["SequenceNumber"].as_str();
+        let sequence: i64 = sequence.and_then(|digits| digits.parse().ok()).unwrap_or_default();
+        self.untrimmed = 0;
+        self.database.upkeep(&format!(
+            "DELETE FROM _stream_records WHERE table_name = '{TABLE}' AND CAST(sequence_number AS INTEGER) < {sequence}"
+        ))
+    }
+}
+
+fn filter(json: Value) -> Option<StreamRecord> {
+    let keys = &json["dynamodb"]["Keys"];
+    let key = Key::from_table(keys["pk"]["S"].as_str()?, keys["sk"]["S"].as_str()?).ok()?;
+    (json["eventName"] == "INSERT" && Kind::of(&key) != Kind::Conflict)
+        .then_some(StreamRecord { key, json })
+}
+
+#[cfg(test)]
+mod tests {
+    use hookhold_core::config::Config;
+    use hookhold_core::key::{EventKey, Identity};
+
+    use super::*;
+
+    #[test]
+    fn what_was_read_is_trimmed_and_nothing_is_read_twice() {
+        let database = Database::memory().unwrap();
+        database.create_tables(&Config::parse("").unwrap()).unwrap();
+        let mut stream = database.stream().unwrap();
+        let put = |n: usize| {
+            let key = EventKey::new("shop", None, &Identity::Id(n.to_string()));
+            let item = json!({ "pk": { "S": key.as_str() }, "sk": { "S": "event" } });
+            database.ask("PutItem", json!({ "TableName": TABLE, "Item": item })).unwrap();
+        };
+
+        (0..TRIM_EVERY).for_each(put);
+        assert_eq!(stream.read().unwrap().len(), TRIM_EVERY);
+        [0, TRIM_EVERY].into_iter().for_each(put);
+
+        assert_eq!(stream.read().unwrap().len(), 1, "only the insertion passes the filter");
+        let upkeep = database.upkeep.lock().unwrap();
+        let kept = upkeep
+            .conn()
+            .query_row("SELECT count(*) FROM _stream_records", [], |row| row.get::<_, i64>(0));
+        assert!(kept.unwrap() <= 3);
+    }
+}

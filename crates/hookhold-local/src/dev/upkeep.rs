@@ -1,0 +1,58 @@
+//! The schedule's part, and TTL's.
+
+use std::time::Duration;
+
+use hookhold::host::{Clock, SystemClock};
+use tokio::time::sleep;
+
+use super::blocking;
+use crate::agenda::LastSweep;
+use crate::database::Database;
+use crate::functions::Functions;
+use crate::memory::DelayQueue;
+
+/// The time between sweeps while there is work to wake.
+pub(super) const PERIOD: Duration = Duration::from_secs(1);
+/// The time between sweeps while there is none, which is that on AWS.
+const IDLE_PERIOD: Duration = Duration::from_secs(60);
+const EXPIRE_EVERY: Duration = Duration::from_secs(60 * 60);
+
+pub(super) async fn sweep(functions: &Functions, database: &Database, queue: &DelayQueue) {
+    loop {
+        let (at, writes, sent) = (SystemClock.now(), *database.writes().borrow(), queue.sent());
+        let failed = functions.sweep().await.is_err();
+        let last = LastSweep { at, writes, woke_work: failed || queue.sent() > sent };
+        until_needed(last, functions, database).await;
+    }
+}
+
+async fn until_needed(last: LastSweep, functions: &Functions, database: &Database) {
+    let mut writes = database.writes();
+    loop {
+        sleep(PERIOD).await;
+        writes.mark_unchanged();
+        let (database, inbox) = (database.clone(), functions.inbox.clone());
+        let Ok(due) = blocking(move || last.next_due(&database, inbox.config())).await else {
+            return;
+        };
+        let idle_ends = last.at + IDLE_PERIOD;
+        let wait = due.map_or(idle_ends, |due| due.min(idle_ends)).since(SystemClock.now());
+        if wait <= PERIOD {
+            return sleep(wait).await;
+        }
+        tokio::select! {
+            () = sleep(wait) => return,
+            _ = writes.changed() => {}
+        }
+    }
+}
+
+pub(super) async fn expire(database: &Database) {
+    loop {
+        let database = database.clone();
+        if let Err(error) = blocking(move || database.expire(SystemClock.now())).await {
+            tracing::warn!(%error, "expired items stay until the next pass");
+        }
+        sleep(EXPIRE_EVERY).await;
+    }
+}

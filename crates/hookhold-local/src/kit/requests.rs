@@ -1,0 +1,135 @@
+//! Playing the provider.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::path::Path;
+
+use bytes::Bytes;
+use hookhold::host::GatewayRequest;
+use hookhold_core::digest::Digest;
+use hookhold_core::key::Key;
+use hookhold_core::provider::{Draft, Signed};
+use serde_json::Value;
+
+use super::{TestInbox, config_file};
+use crate::gateway::gateway_event;
+
+/// What the provider heard.
+#[derive(Clone, Debug)]
+pub struct Response {
+    /// The HTTP status.
+    pub status: u16,
+    /// By lower-case name.
+    pub headers: BTreeMap<&'static str, String>,
+    /// The reply's text.
+    pub body: String,
+    /// The events of the request, new or known. The provider's own reply may not name them.
+    #[doc(hidden)]
+    pub keys: Vec<Key>,
+}
+
+impl Response {
+    /// The key of the request's event, or of a batch's first.
+    #[track_caller]
+    pub fn key(&self) -> &Key {
+        self.keys
+            .first()
+            .unwrap_or_else(|| panic!("the request stored no event: {} {}", self.status, self.body))
+    }
+
+    /// The body as JSON, or null.
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.body).unwrap_or_default()
+    }
+}
+
+impl TestInbox {
+    /// Signs and sends a file under the project's `events/`, such as `stripe/invoice.paid.json`.
+    ///
+    /// Its folder names the source. Where the provider puts the type in a header, the file's name
+    /// gives it. Sending one file twice is a redelivery.
+    pub async fn deliver(&self, sample: &str) -> Response {
+        let file = config_file().with_file_name("events").join(sample);
+        let body =
+            std::fs::read(&file).unwrap_or_else(|error| panic!("{}: {error}", file.display()));
+        let (to, name) = sample.rsplit_once('/').expect("name a sample as SOURCE/FILE");
+        let event_type =
+            Path::new(name).file_stem().map(|stem| stem.to_string_lossy().into_owned());
+        self.request(&self.sign(to, Draft { event_type, ..self.draft(to, body) })).await
+    }
+
+    /// Signs and sends `body`, which is text or a `json!` value, to a source or to `source/tenant`.
+    ///
+    /// Sending one body twice is a redelivery.
+    pub async fn send(&self, to: &str, body: impl Display) -> Response {
+        self.request(&self.sign(to, self.draft(to, body.to_string()))).await
+    }
+
+    /// As [`send`](Self::send), for a provider such as GitHub that puts the id or the type in headers.
+    pub async fn send_as(
+        &self,
+        to: &str,
+        id: &str,
+        event_type: &str,
+        body: impl Display,
+    ) -> Response {
+        let draft = self.draft(to, body.to_string());
+        let draft =
+            Draft { id: Some(id.to_owned()), event_type: Some(event_type.to_owned()), ..draft };
+        self.request(&self.sign(to, draft)).await
+    }
+}
+
+#[doc(hidden)]
+impl TestInbox {
+    /// The provider's sample request with another body, and an id that depends on the body alone.
+    pub fn draft(&self, to: &str, body: impl Into<Bytes>) -> Draft {
+        let (config, id, body) = (self.config(), self.secret_id(to), body.into());
+        let source =
+            config.sources.get(&id.name).unwrap_or_else(|| panic!("`{}` is not a source", id.name));
+        let url = match (&source.url, id.tenant) {
+            (Some(url), Some(tenant)) => format!("{}/{tenant}", url.trim_end_matches('/')),
+            (Some(url), None) => url.clone(),
+            (None, _) => format!("https://inbox.example/hooks/{to}"),
+        };
+        Draft { url, id: Some(Digest::of(&body).to_string()), body, ..source.provider.sample() }
+    }
+
+    /// Signs at the test's clock, with the current secret of `to`.
+    pub fn sign(&self, to: &str, draft: Draft) -> Signed {
+        let id = self.secret_id(to);
+        let keyring = self
+            .vault
+            .peek(&id)
+            .unwrap_or_else(|| panic!("`{to}` has no secret: call `set_secret` first"));
+        let signed =
+            self.config().sources[&id.name].provider.sign(draft, &keyring.current, self.now());
+        let mut signed = signed.unwrap_or_else(|error| panic!("cannot sign for `{to}`: {error}"));
+        // A registered URL may lead to the ingress through a proxy.
+        if !signed.url.contains(&format!("/hooks/{to}")) {
+            let query = signed.url.find('?').map_or("", |at| &signed.url[at..]);
+            signed.url = format!("https://inbox.example/hooks/{to}{query}");
+        }
+        signed
+    }
+
+    /// Sends any request through the gateway.
+    pub async fn request(&self, request: &Signed) -> Response {
+        let uri = request.url.parse().unwrap_or_else(|error| panic!("{}: {error}", request.url));
+        self.invoke_ingress(gateway_event(&request.method, &uri, &request.headers, &request.body))
+            .await
+    }
+
+    pub async fn invoke_ingress(&self, event: GatewayRequest) -> Response {
+        let functions = self.functions();
+        let (reply, lines) = self.saboteur.invoke(functions.ingress.handle(event)).await;
+        let Some(reply) = reply else {
+            let body = r#"{"message":"Internal Server Error"}"#.to_owned();
+            return Response { status: 500, headers: BTreeMap::new(), body, keys: Vec::new() };
+        };
+        let key_in =
+            |line: &String| serde_json::from_str::<Value>(line).ok()?["key"].as_str()?.parse().ok();
+        let keys = lines.iter().filter_map(key_in).collect();
+        Response { status: reply.status_code, headers: reply.headers, body: reply.body, keys }
+    }
+}

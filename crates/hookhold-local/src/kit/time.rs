@@ -1,0 +1,134 @@
+//! Playing Lambda, SQS and the clock.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use hookhold::host::{Clock, StoreError};
+use hookhold_core::time::Timestamp;
+
+use super::{Fault, PERIOD, TestInbox};
+use crate::agenda::LastSweep;
+use crate::functions::{BATCH, Message};
+use crate::memory::lock;
+
+/// Whether every invocation ran to its end.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Ended {
+    Normally,
+    Stopped,
+}
+
+impl TestInbox {
+    /// Processes events and sends deliveries until nothing more is due. The clock stands still, so
+    /// work that fails waits for [`advance`](Self::advance).
+    pub async fn drain(&self) {
+        let undone = std::mem::take(&mut *lock(&self.undone));
+        if self.pump(undone).await == Ended::Normally
+            && self.next_due().is_some_and(|due| due <= self.now())
+        {
+            self.sweep_and_pump().await;
+        }
+    }
+
+    /// Lets time pass, and does all that would happen in it: retries, sweeps, and the expiry of
+    /// finished items. Days take no longer than the work that falls due in them.
+    pub async fn advance(&self, time: Duration) {
+        let end = self.now() + time;
+        self.drain().await;
+        // The pass over the bucket that an earlier sweep began must end before another can begin.
+        if time > PERIOD && !self.bucket.names().is_empty() {
+            self.run_until(end - PERIOD).await;
+        }
+        self.run_until(end).await;
+    }
+
+    /// Ends with a sweep at `end`.
+    async fn run_until(&self, end: Timestamp) {
+        loop {
+            let earliest_sweep = lock(&self.last_sweep).at + PERIOD;
+            let sweep = self.next_due().map_or(end, |due| due.max(earliest_sweep).min(end));
+            let next = self.queue.next_due().map_or(sweep, |due| due.min(sweep));
+            self.clock.set(next.max(self.now()));
+            if next == end {
+                self.database().expire(end).expect("the inbox's table can be written");
+            }
+            let undone = std::mem::take(&mut *lock(&self.undone));
+            self.pump(undone).await;
+            if next == sweep {
+                self.sweep_and_pump().await;
+            }
+            if next == end {
+                return;
+            }
+        }
+    }
+
+    fn next_due(&self) -> Option<Timestamp> {
+        let last = *lock(&self.last_sweep);
+        last.next_due(self.database(), &self.config()).expect("the inbox's table can be read")
+    }
+
+    async fn sweep_and_pump(&self) {
+        // Its failure is in the log, and the next sweep makes up for it.
+        let _ = self.sweep().await;
+        self.pump(Vec::new()).await;
+    }
+
+    /// Hands `messages`, the stream and the queue to the functions until all are empty.
+    async fn pump(&self, mut messages: Vec<Message>) -> Ended {
+        loop {
+            messages.extend(self.take_messages());
+            if messages.is_empty() {
+                return Ended::Normally;
+            }
+            let mut mappings: BTreeMap<_, Vec<Message>> = BTreeMap::new();
+            for message in messages.drain(..) {
+                mappings.entry(message.mapping()).or_default().push(message);
+            }
+            let mut batches = mappings.values().flat_map(|messages| messages.chunks(BATCH));
+            while let Some(batch) = batches.next() {
+                let Some(failed) = self.invoke(batch).await else {
+                    lock(&self.undone).extend(batch.iter().chain(batches.flatten()).cloned());
+                    return Ended::Stopped;
+                };
+                lock(&self.undone).extend(failed);
+            }
+        }
+    }
+}
+
+#[doc(hidden)]
+impl TestInbox {
+    pub fn now(&self) -> Timestamp {
+        self.clock.now()
+    }
+
+    /// Moves the clock, and lets nothing happen.
+    pub fn set_clock(&self, now: Timestamp) {
+        self.clock.set(now);
+    }
+
+    /// Takes the stream's new records and the queue's due messages. Nothing else will deliver them.
+    pub fn take_messages(&self) -> Vec<Message> {
+        let mut records = lock(&self.stream).read().expect("the stream can be read");
+        records.retain(|_| !self.saboteur.strikes(Fault::StreamRecordLost));
+        let queued = self.queue.take_due().into_iter().map(Message::Queue);
+        records.into_iter().map(Message::Stream).chain(queued).collect()
+    }
+
+    /// One invocation of the processor or the dispatcher. Gives the messages that it reports as
+    /// failed, or `None` if it was stopped.
+    pub async fn invoke(&self, batch: &[Message]) -> Option<Vec<Message>> {
+        self.saboteur.invoke(self.functions().invoke(batch)).await.0
+    }
+
+    /// One invocation of the sweeper; `None` if it was stopped. Its wake-ups stay in the queue.
+    pub async fn sweep(&self) -> Option<Result<(), StoreError>> {
+        let (at, writes, sent) =
+            (self.now(), *self.database().writes().borrow(), self.queue.sent());
+        let (swept, _) = self.saboteur.invoke(self.functions().sweep()).await;
+        let woke_work = self.queue.sent() > sent || swept != Some(Ok(()));
+        *lock(&self.last_sweep) = LastSweep { at, writes, woke_work };
+        swept
+    }
+}

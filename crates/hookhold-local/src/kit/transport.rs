@@ -1,0 +1,35 @@
+//! Keeping a test's calls on its machine.
+
+use std::sync::Mutex;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use hookhold::host::aws::Network;
+use hookhold::host::{Call, Target, Transport};
+use hookhold_core::outbox::Sent;
+
+use crate::gateway::is_loopback;
+use crate::memory::lock;
+
+/// Records every call, makes those to loopback, and answers the others as taken.
+pub(super) struct Confined {
+    network: Network,
+    pub calls: Mutex<Vec<Call>>,
+}
+
+impl Default for Confined {
+    fn default() -> Self {
+        Self { network: Network::new(None), calls: Mutex::default() }
+    }
+}
+
+#[async_trait]
+impl Transport for Confined {
+    async fn call(&self, call: Call) -> Result<Bytes, Sent> {
+        lock(&self.calls).push(call.clone());
+        match &call.target {
+            Target::Http { url, .. } if is_loopback(url) => self.network.call(call).await,
+            _ => Ok(Bytes::new()),
+        }
+    }
+}
