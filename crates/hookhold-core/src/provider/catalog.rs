@@ -8,6 +8,7 @@ use super::contract::{
 };
 use super::crypto::Encoding::{Base64, Hex, Text};
 use super::crypto::{Algorithm, Hash, KeyForm};
+use super::generic::{basic, hmac, standard, standard_webhooks, token};
 use super::handshake::Handshake;
 use super::message::Message;
 use super::settings::IdentityRule;
@@ -65,6 +66,7 @@ fn adyen() -> Contract {
         account: body(&["merchantAccountCode"]),
         success: Some(Reply::ok("text/plain", "[accepted]")),
         retries_for: days(30),
+        setup: "Standard webhook, as JSON; the secret is its HMAC key",
         ..Contract::signed(signature)
     }
 }
@@ -74,6 +76,7 @@ fn adyen_platform() -> Contract {
         event_type: body(&["type"]),
         account: body(&["data.balancePlatform"]),
         signatures: vec![adyen_hmac()],
+        setup: "Balance Platform or Management webhook; the secret is its HMAC key",
         ..adyen()
     }
 }
@@ -90,6 +93,7 @@ fn bitbucket() -> Contract {
         keep_headers: list(&["x-request-uuid", "x-hook-uuid", "x-attempt-number"]),
         on_conflict: OnConflict::Refuse,
         retries_for: hours(1),
+        setup: "Give the webhook a secret",
         ..Contract::signed(Signature::new("x-hub-signature", "sha256=", Hex))
     }
 }
@@ -106,6 +110,7 @@ fn discord() -> Contract {
         success: Some(Reply { status: 204, ..Reply::ok("application/json", "") }),
         deadline: seconds(3),
         retries_for: minutes(10),
+        setup: "Webhook Events URL; the secret is the application's public key",
         ..Contract::signed(signature)
     }
 }
@@ -122,6 +127,7 @@ fn github() -> Contract {
         ]),
         on_conflict: OnConflict::Refuse,
         resends_for: days(7),
+        setup: "Give the webhook a secret; either content type",
         ..Contract::signed(Signature::new("x-hub-signature-256", "sha256=", Hex))
     }
 }
@@ -136,6 +142,7 @@ fn gitlab() -> Contract {
         keep_headers: list(&["x-gitlab-instance", "x-gitlab-event-uuid", "x-gitlab-webhook-uuid"]),
         success: Some(Reply::empty(200)),
         resends_for: days(7),
+        setup: "The secret is the signing token (`whsec_`), or else the secret token",
         ..Contract::signed(token)
     }
 }
@@ -152,6 +159,7 @@ fn hubspot() -> Contract {
         batch: Batch::Array,
         deadline: seconds(5),
         retries_for: hours(24),
+        setup: "The app's client secret; set `url`",
         ..Contract::signed(signature)
     }
 }
@@ -167,6 +175,7 @@ fn intercom() -> Contract {
         success: Some(Reply::empty(200)),
         deadline: seconds(5),
         retries_for: hours(2),
+        setup: "The app's client secret",
         ..Contract::signed(signature)
     }
 }
@@ -179,6 +188,7 @@ fn lemon_squeezy() -> Contract {
         success: Some(Reply::empty(200)),
         on_conflict: OnConflict::Refuse,
         retries_for: minutes(3),
+        setup: "Give the webhook a signing secret",
         ..Contract::signed(Signature::new("x-signature", "", Hex))
     }
 }
@@ -195,6 +205,7 @@ fn linear() -> Contract {
         success: Some(Reply::empty(200)),
         deadline: seconds(5),
         retries_for: hours(8),
+        setup: "The webhook's signing secret",
         ..Contract::signed(signature.stamped(body(&["webhookTimestamp"]), Milliseconds, hours(8)))
     }
 }
@@ -217,6 +228,7 @@ fn meta() -> Contract {
         deadline: seconds(5),
         retries_for: days(7),
         samples: Some("meta"),
+        setup: "The app secret; `hookhold secrets set` prints the verify token",
         ..Contract::signed(Signature::new("x-hub-signature-256", "sha256=", Hex))
     }
 }
@@ -234,6 +246,7 @@ fn paddle() -> Contract {
         deadline: seconds(5),
         retries_for: days(3),
         resends_for: days(90),
+        setup: "The notification destination's secret key",
         ..Contract::signed(signature)
     }
 }
@@ -245,6 +258,7 @@ fn pagerduty() -> Contract {
         keep_headers: list(&["x-webhook-id", "x-webhook-subscription"]),
         deadline: seconds(5),
         retries_for: hours(48),
+        setup: "The secret shown when the v3 subscription is made",
         ..Contract::signed(Signature::new("x-pagerduty-signature", "v1=", Hex))
     }
 }
@@ -260,6 +274,7 @@ fn sendgrid() -> Contract {
         event_type: body(&["event"]),
         batch: Batch::Array,
         retries_for: hours(24),
+        setup: "Turn on the signed Event Webhook; the secret is its verification key",
         ..Contract::signed(signature)
     }
 }
@@ -270,6 +285,7 @@ fn sentry() -> Contract {
         account: body(&["installation.uuid"]),
         keep_headers: list(&["request-id", "sentry-hook-timestamp"]),
         deadline: seconds(1),
+        setup: "The integration's client secret",
         ..Contract::signed(Signature::new("sentry-hook-signature", "", Hex))
     }
 }
@@ -294,6 +310,7 @@ fn shopify() -> Contract {
         success: Some(Reply::empty(200)),
         deadline: seconds(5),
         retries_for: hours(4),
+        setup: "The app's client secret, or the store's key for a webhook made in its settings",
         ..Contract::signed(signature.or_header("shopify-hmac-sha256"))
     }
 }
@@ -313,6 +330,7 @@ fn slack() -> Contract {
         success: Some(Reply::empty(200)),
         deadline: seconds(3),
         retries_for: hours(24),
+        setup: "The app's signing secret",
         ..Contract::signed(signature)
     }
 }
@@ -325,37 +343,9 @@ fn square() -> Contract {
         account: body(&["merchant_id"]),
         keep_headers: list(&["square-environment", "square-retry-number"]),
         retries_for: hours(24),
+        setup: "The subscription's signature key; set `url`",
         ..Contract::signed(signature.over("{url}{body}"))
     }
-}
-
-fn standard_webhooks() -> Contract {
-    Contract {
-        signatures: vec![standard("v1,"), standard("v1a,").by(Algorithm::Ed25519, KeyForm::Whpk)],
-        id: header(&["webhook-id", "svix-id"]),
-        event_type: body(&["type", "event_type"]),
-        keep_headers: list(&["webhook-timestamp", "svix-timestamp"]),
-        handshake: Handshake::StandardWebhooks,
-        deadline: seconds(15),
-        retries_for: days(3),
-        resends_for: days(90),
-        samples: Some("standard-webhooks"),
-        ..Contract::signed(standard("v1,"))
-    }
-}
-
-fn standard(version: &str) -> Signature {
-    Signature::new("webhook-signature", version, Base64)
-        .or_header("svix-signature")
-        .by(Algorithm::Hmac(Hash::Sha256), KeyForm::Whsec)
-        .over("{id}.{timestamp}.{body}")
-        .stamped(header(&["webhook-timestamp", "svix-timestamp"]), Seconds, minutes(5))
-}
-
-pub fn standard_v2a(endpoint_id: &str) -> Signature {
-    standard("v2a,")
-        .by(Algorithm::Ed25519OfDigest, KeyForm::Whpk)
-        .over(&format!("{endpoint_id}.{{id}}.{{timestamp}}.{{body}}"))
 }
 
 fn stripe() -> Contract {
@@ -369,6 +359,7 @@ fn stripe() -> Contract {
         volatile: list(&["pending_webhooks"]),
         retries_for: days(3),
         resends_for: days(30),
+        setup: "The endpoint's `whsec_` secret; snapshot, thin and Connect endpoints each have their own",
         ..Contract::signed(signature)
     }
 }
@@ -384,6 +375,7 @@ fn twilio() -> Contract {
         calls_by_get: true,
         success: Some(Reply::ok("text/xml", "<Response/>")),
         deadline: seconds(15),
+        setup: "The auth token, or a shared key's secret; set `url`, and register it with `#rc=3&rp=ct,rt,5xx` to get retries",
         ..Contract::signed(Signature { message: Message::Twilio, ..signature })
     }
 }
@@ -394,6 +386,7 @@ fn typeform() -> Contract {
         event_type: body(&["event_type"]),
         deadline: seconds(30),
         retries_for: hours(10),
+        setup: "Give the webhook a secret",
         ..Contract::signed(Signature::new("typeform-signature", "sha256=", Base64))
     }
 }
@@ -409,6 +402,7 @@ fn woocommerce() -> Contract {
         handshake: Handshake::WooCommerce,
         success: Some(Reply::empty(200)),
         deadline: seconds(60),
+        setup: "Give the webhook a secret",
         ..Contract::signed(signature)
     }
 }
@@ -421,39 +415,14 @@ fn zoom() -> Contract {
     Contract {
         event_type: body(&["event"]),
         account: body(&["payload.account_id"]),
-        // A recording's download token may be issued anew for each attempt.
+        // A recording's download token says nothing about what happened.
         volatile: list(&["download_token"]),
         keep_headers: list(&["x-zm-request-id"]),
         handshake: Handshake::Zoom,
         success: Some(Reply::empty(200)),
         deadline: seconds(3),
         retries_for: minutes(85),
-        ..Contract::signed(signature)
-    }
-}
-
-fn hmac() -> Contract {
-    let signature = Signature::new("x-signature", "", Hex);
-    described(Signature { prefixes: list(&["", "sha256="]), ..signature })
-}
-
-fn token() -> Contract {
-    let signature = Signature::credential("authorization", "", Text);
-    described(Signature { prefixes: list(&["Bearer ", ""]), ..signature })
-}
-
-fn basic() -> Contract {
-    let signature = Signature::credential("authorization", "Basic ", Base64);
-    described(Signature { key: KeyForm::UserAndPassword, ..signature })
-}
-
-/// The defaults of a sender that `[sources.NAME.scheme]` describes.
-fn described(signature: Signature) -> Contract {
-    Contract {
-        id: body(&["id"]),
-        event_type: body(&["type"]),
-        on_conflict: OnConflict::Refuse,
-        samples: Some("hmac"),
+        setup: "The app's secret token",
         ..Contract::signed(signature)
     }
 }

@@ -51,6 +51,8 @@ pub struct Contract {
     pub resends_for: Duration,
     /// The folder under events/, if it is not the provider's name.
     pub samples: Option<&'static str>,
+    /// What to do at the provider, and which of its values is the secret.
+    pub setup: &'static str,
 }
 
 /// What a provider hears once a conflicting copy is in quarantine.
@@ -80,6 +82,7 @@ impl Contract {
             retries_for: Duration::ZERO,
             resends_for: Duration::ZERO,
             samples: None,
+            setup: "",
         }
     }
 

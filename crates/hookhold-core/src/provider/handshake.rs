@@ -2,9 +2,8 @@
 
 use http::Method;
 
-use super::crypto::{Algorithm, Encoding, Hash, is_same_secret};
+use super::crypto::{Encoding, Hash, KeyForm, is_same_secret};
 use super::document::{Document, form_field};
-use super::message::{Message, Part};
 use super::verify::Proof;
 use super::{Refusal, Reply, Request, headers};
 use crate::fingerprint;
@@ -13,10 +12,10 @@ use crate::secret::{Keyring, Secret};
 /// Unsigned pings are tiny. Nothing longer is read before it is verified.
 const MAX_PING_BYTES: usize = 256;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Handshake {
     None,
-    StandardWebhooks,
+    StandardWebhooks { endpoint_id: Option<String> },
     Slack,
     Zoom,
     Meta,
@@ -25,9 +24,9 @@ pub enum Handshake {
 }
 
 impl Handshake {
-    /// Answers what the provider sends without a signature.
+    /// Answers what needs no signature.
     pub fn answer_unsigned(
-        self,
+        &self,
         request: &Request<'_>,
         keyring: &Keyring,
     ) -> Option<Result<Reply, Refusal>> {
@@ -35,6 +34,14 @@ impl Handshake {
         let is_ping = match self {
             Self::Meta if request.method == Method::GET => {
                 return Some(meta_subscription(request.query.as_bytes(), keyring));
+            }
+            Self::StandardWebhooks { endpoint_id } => {
+                let challenge = headers::value(request.headers, "webhook-challenge")?;
+                return Some(standard_response(
+                    &challenge,
+                    endpoint_id.as_deref(),
+                    &keyring.current,
+                ));
             }
             _ if body.len() > MAX_PING_BYTES => false,
             Self::Slack => {
@@ -49,7 +56,7 @@ impl Handshake {
     }
 
     /// What [`Handshake::answer`] reads in the payload.
-    pub fn paths(self) -> &'static [&'static str] {
+    pub fn paths(&self) -> &'static [&'static str] {
         match self {
             Self::Slack => &["type", "challenge"],
             Self::Zoom => &["event", "payload.plainToken"],
@@ -59,16 +66,8 @@ impl Handshake {
     }
 
     /// Answers a request that is authentic and fresh.
-    pub fn answer(
-        self,
-        request: &Request<'_>,
-        payload: &Document<'_>,
-        proof: &Proof<'_>,
-    ) -> Option<Reply> {
+    pub fn answer(&self, payload: &Document<'_>, proof: &Proof<'_>) -> Option<Reply> {
         match self {
-            Self::StandardWebhooks => {
-                standard_response(&headers::value(request.headers, "webhook-challenge")?, proof)
-            }
             Self::Slack if payload.text("type")? == "url_verification" => {
                 Some(echo(&payload.text("challenge")?))
             }
@@ -91,20 +90,23 @@ fn echo(challenge: &str) -> Reply {
     reply
 }
 
-/// The key is derived, so the response is no signature of any event.
-fn standard_response(challenge: &str, proof: &Proof<'_>) -> Option<Reply> {
-    let mut root = proof.key.bytes.clone();
-    if proof.signature.algorithm == Algorithm::Ed25519OfDigest {
-        // The message of `v2a` opens with the endpoint's id and a dot.
-        let Message::Template(parts) = &proof.signature.message else { return None };
-        let Part::Text(opening) = parts.first()? else { return None };
-        root.push(b'.');
-        root.extend(opening.trim_end_matches('.').bytes());
-    }
+/// The specification wants an answer whether or not the request verifies. That is safe: the key is
+/// derived, so the response is no signature of any event.
+fn standard_response(
+    challenge: &str,
+    endpoint_id: Option<&str>,
+    secret: &Secret,
+) -> Result<Reply, Refusal> {
+    let (version, root) =
+        match (KeyForm::Whsec.read(secret), KeyForm::Whpk.read(secret), endpoint_id) {
+            (Ok(shared), ..) => ("v1", shared.bytes),
+            (_, Ok(public), Some(id)) => ("v2a", [&public.bytes[..], b".", id.as_bytes()].concat()),
+            _ => return Err(Refusal::UnusableSecret),
+        };
     let key = Hash::Sha256.hmac(&root, &["wev-v1"]);
     let response = Encoding::Base64.encode(&Hash::Sha256.hmac(&key, &[challenge]));
-    let headers = vec![("webhook-challenge-response", format!("v1,{response}"))];
-    Some(Reply { headers, ..Reply::empty(200) })
+    let headers = vec![("webhook-challenge-response", format!("{version},{response}"))];
+    Ok(Reply { headers, ..Reply::empty(200) })
 }
 
 /// Zoom uses one key for this and for events, so a token that reads like an event is not signed.

@@ -42,7 +42,7 @@ pub fn receive(
         let json = document::payload(contract, content_type, authentic.query(), request.body);
         let payload = authentic.read(&json);
         authentic.check_age(&payload, now)?;
-        if let Some(reply) = contract.handshake.answer(request, &payload, proof) {
+        if let Some(reply) = contract.handshake.answer(&payload, proof) {
             return Ok(Received::Handshake(reply));
         }
         let content = authentic.content(&json, &payload)?;

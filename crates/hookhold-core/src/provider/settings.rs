@@ -11,7 +11,7 @@ use super::contract::{Contract, OnConflict, Place, Signature, Stamp, Unit, minut
 use super::crypto::{Algorithm, Encoding, Hash, KeyForm};
 use super::handshake::Handshake;
 use super::message::Part;
-use super::{Provider, Reply, catalog};
+use super::{Provider, Reply, generic};
 
 /// A source's keys that concern its provider.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -133,11 +133,14 @@ impl Scheme {
     fn apply(mut self, name: &str, contract: &mut Contract) -> Checked {
         if let Some(endpoint) = self.endpoint_id.take() {
             let key = "scheme.endpoint_id";
-            let is_standard = contract.handshake == Handshake::StandardWebhooks;
+            let is_standard = matches!(contract.handshake, Handshake::StandardWebhooks { .. });
             require(is_standard, key, "only Standard Webhooks has an endpoint id: remove it")?;
             let is_plain = !endpoint.is_empty() && !endpoint.contains(['.', '{']);
             require(is_plain, key, "an endpoint id is not empty and has no dot: copy it again")?;
-            contract.signatures.push(catalog::standard_v2a(&endpoint));
+            // Senders share one key pair among endpoints, so `v1a` would let in the others' events.
+            contract.signatures.retain(|signature| signature.key != KeyForm::Whpk);
+            contract.signatures.push(generic::standard_v2a(&endpoint));
+            contract.handshake = Handshake::StandardWebhooks { endpoint_id: Some(endpoint) };
         }
         if !["hmac", "token", "basic"].contains(&name) {
             let fixed = format!(

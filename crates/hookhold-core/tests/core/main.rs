@@ -2,6 +2,12 @@
 
 mod config;
 mod config_mistakes;
+mod fingerprints;
+mod identities;
+mod keys;
 mod project;
 mod routes;
+mod sender;
+mod signatures;
 mod stack;
+mod vectors;

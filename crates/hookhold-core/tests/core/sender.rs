@@ -1,0 +1,86 @@
+//! A provider at both ends: it signs requests, and receives them.
+
+use bytes::Bytes;
+use hookhold_core::provider::{Draft, Provider, Received, Refusal, Reply, Signed, Verified};
+use hookhold_core::time::Timestamp;
+use proptest::test_runner::{Config, RngSeed};
+
+pub const NOW: Timestamp = Timestamp::from_secs(1_790_000_000);
+pub const FORM: &str = "application/x-www-form-urlencoded";
+
+pub fn seeded() -> Config {
+    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}
+
+pub struct Sender(pub Provider);
+
+impl Sender {
+    pub fn of(name: &str) -> Self {
+        Self::with(name, "")
+    }
+
+    pub fn with(name: &str, settings: &str) -> Self {
+        Self(Provider::new(name, toml::from_str(settings).unwrap()).unwrap())
+    }
+
+    pub fn draft(&self, body: impl Into<Bytes>) -> Draft {
+        Draft { body: body.into(), ..self.0.sample() }
+    }
+
+    pub fn sign(&self, draft: Draft) -> Signed {
+        self.0.sign(draft, &self.0.demo_secret(), NOW).unwrap()
+    }
+
+    pub fn receive(&self, signed: &Signed) -> Result<Received, Refusal> {
+        self.0.receive(&signed.request(), &self.0.demo_secret().into(), NOW)
+    }
+
+    pub fn events(&self, signed: &Signed) -> Vec<Verified> {
+        match self.receive(signed) {
+            Ok(Received::Events { events, .. }) => events,
+            other => panic!("{} gave {other:?}", self.0.name()),
+        }
+    }
+
+    pub fn handshake(&self, signed: &Signed) -> Reply {
+        match self.receive(signed) {
+            Ok(Received::Handshake(reply)) => reply,
+            other => panic!("{} gave {other:?}", self.0.name()),
+        }
+    }
+
+    pub fn refusal(&self, signed: &Signed) -> Refusal {
+        self.receive(signed).expect_err(self.0.name())
+    }
+
+    pub fn send_batch(&self, body: impl Into<Bytes>) -> Vec<Verified> {
+        self.events(&self.sign(self.draft(body)))
+    }
+
+    pub fn send_draft(&self, draft: Draft) -> Verified {
+        let [event] = self.events(&self.sign(draft)).try_into().unwrap();
+        event
+    }
+
+    pub fn send(&self, body: impl Into<Bytes>) -> Verified {
+        self.send_draft(self.draft(body))
+    }
+
+    pub fn payload(&self, event: &Verified) -> serde_json::Value {
+        let payload = self.0.payload(&event.headers, event.query.as_deref(), &event.body);
+        serde_json::from_slice(&payload).unwrap()
+    }
+}
+
+pub fn with_header(mut signed: Signed, name: &'static str, value: &str) -> Signed {
+    signed.headers.insert(name, value.parse().unwrap());
+    signed
+}
+
+pub fn is_duplicate(one: &Verified, other: &Verified) -> bool {
+    one.identity == other.identity && one.fingerprint == other.fingerprint
+}
+
+pub fn is_conflict(one: &Verified, other: &Verified) -> bool {
+    one.identity == other.identity && one.fingerprint != other.fingerprint
+}

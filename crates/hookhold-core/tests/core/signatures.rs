@@ -1,0 +1,303 @@
+//! What is let in, what is refused, and what is answered without being stored.
+
+use std::time::Duration;
+
+use hookhold_core::provider::{
+    Answer, Provider, Received, Refusal, Settings, SignError, Signed, standard_signature,
+};
+use hookhold_core::secret::{Keyring, Secret};
+use http::{HeaderMap, Method};
+use proptest::prelude::*;
+
+use crate::sender::{NOW, Sender, is_duplicate, seeded, with_header};
+
+fn secret(text: &str) -> Secret {
+    Secret::new(text).unwrap()
+}
+
+fn everyone() -> impl Iterator<Item = Sender> {
+    Provider::names().map(Sender::of)
+}
+
+fn unsigned(method: Method, query: &str, body: &'static str) -> Signed {
+    let url = format!("https://inbox.example.com/hooks/a?{query}");
+    Signed { method, url, headers: HeaderMap::new(), body: body.into() }
+}
+
+#[test]
+fn every_sample_is_signed_and_received_and_can_become_another_event() {
+    for sender in everyone() {
+        let provider = &sender.0;
+        provider.check_secret(&provider.demo_secret()).unwrap();
+        for sample in provider.samples() {
+            let draft = provider.sample_named(&sample.event_type).unwrap();
+            let event = sender.send_draft(draft.clone());
+            assert_eq!(event.event_type, sample.event_type, "{}", sample.path);
+            assert!(sender.payload(&event).is_object(), "{}", sample.path);
+            assert!(is_duplicate(&event, &sender.send_draft(draft.clone())), "{}", sample.path);
+            let other = sender.send_draft(provider.with_id(draft, "another"));
+            assert_ne!(other.identity, event.identity, "{}", sample.path);
+        }
+    }
+}
+
+#[test]
+fn every_provider_refuses_a_missing_signature_and_a_changed_body() {
+    for sender in everyone() {
+        let bare = unsigned(Method::POST, "", "{}");
+        assert_eq!(sender.refusal(&bare), Refusal::MissingSignature, "{}", sender.0.name());
+        if ["token", "basic"].contains(&sender.0.name()) {
+            continue;
+        }
+        let signed = sender.sign(sender.0.sample());
+        let body = String::from_utf8_lossy(&signed.body).replace('1', "2") + " ";
+        let changed = Signed { body: body.into(), ..signed };
+        assert_eq!(sender.refusal(&changed), Refusal::BadSignature, "{}", sender.0.name());
+    }
+}
+
+#[test]
+fn no_signature_or_credential_is_kept() {
+    for sender in everyone() {
+        let mut signed = sender.sign(sender.0.sample());
+        signed = with_header(signed, "cookie", "planted");
+        signed = with_header(signed, "x-gitlab-token", "planted");
+        if !["twilio", "square", "hubspot"].contains(&sender.0.name()) {
+            signed.url += "?token=planted";
+        }
+        let event = &sender.events(&signed)[0];
+        let kept = format!("{:?} {:?}", event.headers, event.query);
+        for word in ["planted", "signature", "hmac", "authorization"] {
+            assert!(!kept.contains(word), "{}: {kept}", sender.0.name());
+        }
+    }
+}
+
+#[test]
+fn headers_may_be_repeated_or_joined() {
+    for sender in everyone() {
+        let signed = sender.sign(sender.0.sample());
+        let (mut repeated, mut joined) = (signed.clone(), signed.clone());
+        for (name, value) in &signed.headers {
+            repeated.headers.append(name, value.clone());
+            let twice = format!("{0},{0}", value.to_str().unwrap());
+            joined.headers.insert(name, twice.parse().unwrap());
+        }
+        let once = &sender.events(&signed)[0];
+        assert!(is_duplicate(once, &sender.events(&repeated)[0]), "{}", sender.0.name());
+        assert!(is_duplicate(once, &sender.events(&joined)[0]), "{}", sender.0.name());
+    }
+}
+
+#[test]
+fn the_previous_secret_verifies_and_is_reported() {
+    for name in ["stripe", "token", "adyen", "twilio"] {
+        let sender = Sender::of(name);
+        let (old, new) = (sender.0.demo_secret(), secret("abcdef"));
+        let signed = sender.sign(sender.0.sample());
+        let receive = |current: &Secret, previous: Option<&Secret>| {
+            let keyring = Keyring { current: current.clone(), previous: previous.cloned() };
+            sender.0.receive(&signed.request(), &keyring, NOW).map(|received| {
+                matches!(received, Received::Events { by_previous_secret: true, .. })
+            })
+        };
+        assert_eq!(receive(&old, Some(&new)), Ok(false), "{name}");
+        assert_eq!(receive(&new, Some(&old)), Ok(true), "{name}");
+        assert_eq!(receive(&new, None), Err(Refusal::BadSignature), "{name}");
+    }
+}
+
+#[test]
+fn windows_outlast_honest_delays_and_no_more() {
+    for (name, seconds) in [("stripe", 300), ("paddle", 300), ("linear", 8 * 3600)] {
+        let sender = Sender::of(name);
+        let (signed, keyring) = (sender.sign(sender.0.sample()), sender.0.demo_secret().into());
+        let after = |seconds| {
+            sender.0.receive(&signed.request(), &keyring, NOW + Duration::from_secs(seconds)).err()
+        };
+        assert_eq!((after(seconds), after(seconds + 1)), (None, Some(Refusal::StaleSignature)));
+    }
+}
+
+#[test]
+fn a_public_key_neither_signs_nor_serves_as_a_shared_secret() {
+    let provider = Sender::of("svix").0;
+    let key = "iojj3XQJ8ZX9UtstPLpdcspnCb8dlBIb83SIAbQPb1w=";
+    let public = secret(&format!("whpk_{key}"));
+    assert_eq!(
+        provider.sign(provider.sample(), &public, NOW).err(),
+        Some(SignError::PublicKeyOnly)
+    );
+    let forged = provider.sign(provider.sample(), &secret(key), NOW).unwrap();
+    let verdict = provider.receive(&forged.request(), &public.into(), NOW);
+    assert_eq!(verdict.err(), Some(Refusal::BadSignature));
+}
+
+#[test]
+fn an_endpoint_id_binds_ed25519_signatures_to_the_endpoint() {
+    let private = secret("whsk_aG9va2hvbGQtZGVtby1zZWNyZXQtMDAwMDAwMDAwMDA=");
+    let providers = ["", "scheme.endpoint_id = 'a'", "scheme.endpoint_id = 'b'"]
+        .map(|settings| Sender::with("standard-webhooks", settings).0);
+    for (from, signer) in providers.iter().enumerate() {
+        let signed = signer.sign(signer.sample(), &private, NOW).unwrap();
+        for (to, receiver) in providers.iter().enumerate() {
+            let verdict = receiver.receive(&signed.request(), &private.clone().into(), NOW);
+            assert_eq!(verdict.is_ok(), from == to, "{from} to {to}");
+        }
+    }
+}
+
+#[test]
+fn thousands_of_macs_are_compared_but_only_a_few_public_key_signatures() {
+    let padded = |sender: &Sender, name: &'static str, decoy: String, count| {
+        let signed = sender.sign(sender.0.sample());
+        let value = decoy.repeat(count) + signed.headers[name].to_str().unwrap();
+        sender.receive(&with_header(signed, name, &value)).is_ok()
+    };
+    let (stripe, discord) = (Sender::of("stripe"), Sender::of("discord"));
+    assert!(padded(&stripe, "stripe-signature", format!("v1={},", "0".repeat(64)), 5000));
+    assert!(padded(&discord, "x-signature-ed25519", "0".repeat(128) + ",", 3));
+    assert!(!padded(&discord, "x-signature-ed25519", "0".repeat(128) + ",", 4));
+}
+
+#[test]
+fn an_unusable_secret_is_named_without_being_quoted() {
+    for name in ["svix", "adyen", "discord", "sendgrid", "basic"] {
+        let (sender, bad) = (Sender::of(name), secret("planted!"));
+        assert!(!sender.0.check_secret(&bad).unwrap_err().to_string().contains("planted"));
+        let signed = sender.sign(sender.0.sample());
+        let verdict = sender.0.receive(&signed.request(), &bad.into(), NOW);
+        assert_eq!(verdict.err(), Some(Refusal::UnusableSecret), "{name}");
+    }
+}
+
+#[test]
+fn outgoing_signatures_verify_under_each_secret() {
+    let sender = Sender::of("standard-webhooks");
+    let keyring = Keyring { current: secret("whsec_bmV3"), previous: Some(sender.0.demo_secret()) };
+    let signed = sender.sign(sender.0.sample());
+    let header = standard_signature(&keyring, "sample_1", NOW, &signed.body).unwrap();
+    let signed = with_header(signed, "webhook-signature", &header);
+    for secret in keyring.iter() {
+        assert!(sender.0.receive(&signed.request(), &secret.clone().into(), NOW).is_ok());
+    }
+}
+
+#[test]
+fn meta_echoes_only_for_its_verify_token() {
+    let meta = Sender::of("whatsapp");
+    let note = meta.0.setup_note(&meta.0.demo_secret()).unwrap();
+    let get = |token: &str| {
+        let query = format!("hub.mode=subscribe&hub.challenge=42&hub.verify_token={token}");
+        unsigned(Method::GET, &query, "")
+    };
+    assert!(meta.0.allows(&Method::GET) && !Sender::of("stripe").0.allows(&Method::GET));
+    assert_eq!(meta.handshake(&get(note.rsplit(' ').next().unwrap())).body, "42");
+    assert_eq!(meta.refusal(&get(meta.0.demo_secret().expose())), Refusal::BadSignature);
+}
+
+#[test]
+fn slack_and_zoom_answer_only_signed_challenges() {
+    let slack = r#"{"type":"url_verification","challenge":"a"}"#;
+    let zoom = r#"{"event":"endpoint.url_validation","payload":{"plainToken":"v0:1:{}"}}"#;
+    for (name, body) in [("slack", slack), ("zoom", zoom)] {
+        let refusal = Sender::of(name).refusal(&unsigned(Method::POST, "", body));
+        assert_eq!(refusal, Refusal::MissingSignature);
+    }
+    // The answer to this token would be an event's signature, so it is stored instead.
+    assert_eq!(Sender::of("zoom").send(zoom).event_type, "endpoint.url_validation");
+}
+
+#[test]
+fn unsigned_pings_get_an_empty_200() {
+    for (name, body) in [("slack", "ssl_check=1&token=a"), ("woocommerce", "webhook_id=7")] {
+        let reply = Sender::of(name).handshake(&unsigned(Method::POST, "", body));
+        assert_eq!((reply.status, reply.body.as_str()), (200, ""));
+    }
+}
+
+/// The values are the example in the specification of endpoint verification.
+#[test]
+fn a_v2a_challenge_is_answered_as_specified() {
+    let provider = Sender::with("svix", "scheme.endpoint_id = 'ep_2fVZdC8Kx9TR4ZoCqHWt3NnLgRb'").0;
+    let keyring = secret("whpk_uWKK13PfwqyOgrqT0OrWKcS2uVD7e89+oUKnkoPjx7w=").into();
+    let challenge = "0njH7N3kV5eXPB+/eh+eoA2Ahvz2JgNp0iC/BLOl6yM=";
+    let request = with_header(unsigned(Method::POST, "", ""), "webhook-challenge", challenge);
+    let Ok(Received::Handshake(reply)) = provider.receive(&request.request(), &keyring, NOW) else {
+        panic!("not a handshake")
+    };
+    assert_eq!(reply.headers[0].1, "v2a,t0RDFhzk7OtVzgvMsjuXnodSWuby2BVX+zPqw2/ksUk=");
+}
+
+#[test]
+fn replies_are_what_the_provider_needs() {
+    let statuses = |name| {
+        [Answer::Stored, Answer::Conflict].map(|it| Some(Sender::of(name).0.reply(it)?.status))
+    };
+    assert_eq!(statuses("github"), [None, None]);
+    assert_eq!(statuses("stripe"), [None, Some(202)]);
+    assert_eq!(statuses("paddle"), [Some(200), Some(200)]);
+    assert_eq!(Sender::of("twilio").0.reply(Answer::Stored).unwrap().body, "<Response/>");
+}
+
+#[test]
+fn names_are_forgiving_and_a_wrong_one_suggests_the_nearest() {
+    assert_eq!(Sender::of("LemonSqueezy").0.name(), "lemon-squeezy");
+    let error = Provider::new("strpie", Settings::default()).unwrap_err();
+    assert!(error.key == "provider" && error.to_string().contains("did you mean \"stripe\""));
+}
+
+#[test]
+fn a_scheme_can_describe_a_built_in_provider() {
+    let described = Sender::with(
+        "hmac",
+        r#"[scheme]
+        header = "Stripe-Signature"
+        prefix = "v1="
+        signed = "{timestamp}.{body}"
+        timestamp = "signature:t="
+        volatile = ["pending_webhooks"]"#,
+    );
+    let stripe = Sender::of("stripe");
+    let signed = stripe.sign(stripe.0.sample());
+    assert!(is_duplicate(&described.events(&signed)[0], &stripe.events(&signed)[0]));
+}
+
+#[test]
+fn unsafe_or_useless_settings_are_refused() {
+    for (name, settings, key) in [
+        ("hmac", "scheme.signed = '{method}'", "scheme.signed"),
+        ("hmac", "scheme.signed = '{bdy}'", "scheme.signed"),
+        ("hmac", "scheme.signed = '{timestamp}.{body}'", "scheme.signed"),
+        ("hmac", "scheme.timestamp = 'header:x-time'", "scheme.timestamp"),
+        ("hmac", "scheme.keep_headers = ['X-Signature']", "scheme.keep_headers"),
+        ("hmac", "scheme = { batch = true, id = 'header:x-id' }", "scheme.id"),
+        ("hmac", "scheme.type = 'event'", "scheme.type"),
+        ("token", "scheme.id = 'header:Authorization'", "scheme.id"),
+        ("token", "scheme.algorithm = 'sha1'", "scheme.algorithm"),
+        ("stripe", "scheme.header = 'x'", "scheme"),
+        ("github", "tolerance = '5m'", "tolerance"),
+    ] {
+        let error = Provider::new(name, toml::from_str(settings).unwrap()).expect_err(settings);
+        assert_eq!(error.key, key, "{settings}");
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded())]
+
+    #[test]
+    fn only_the_right_entry_of_a_header_verifies(
+        before in "(v[012]=[0-9a-f]{0,64}[,; ]){0,4}", after in "([,; ][ -~]{0,20}){0,4}",
+    ) {
+        let stripe = Sender::of("stripe");
+        let signed = stripe.sign(stripe.0.sample());
+        let right = signed.headers["stripe-signature"].to_str().unwrap().to_owned();
+        let verifies = |middle: &str| {
+            let header = format!("{before}{middle}{after}");
+            stripe.receive(&with_header(signed.clone(), "stripe-signature", &header)).is_ok()
+        };
+        prop_assert!(verifies(&right));
+        prop_assert!(!verifies(&right[..right.len() - 2]));
+    }
+}
