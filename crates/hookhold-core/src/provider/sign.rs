@@ -128,7 +128,10 @@ impl Provider {
             Message::Twilio => signed.shape_for_twilio(content_type),
             Message::Template(_) => {}
         }
-        let value = signed.stamp(signature, now)? + &signed.signature(contract, signature, &key)?;
+        // The message reads the time from the header, so that is set before it is complete.
+        let opening = signed.stamp(signature, now)?;
+        signed.set(&signature.headers[0], &opening)?;
+        let value = opening + &signed.signature(contract, signature, &key)?;
         signed.set(&signature.headers[0], &value)?;
         Ok(signed)
     }
