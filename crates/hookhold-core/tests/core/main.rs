@@ -10,4 +10,5 @@ mod routes;
 mod sender;
 mod signatures;
 mod stack;
+mod states;
 mod vectors;

@@ -1,0 +1,83 @@
+use std::collections::{BTreeMap, BTreeSet};
+
+use hookhold_core::config::Config;
+use hookhold_core::gate::{Gate, Hold};
+use hookhold_core::index::{Kind, Lane};
+use hookhold_core::schedule::{Round, Standing};
+use hookhold_core::work::State;
+
+use super::*;
+
+const MINUTE: Duration = secs(60);
+
+fn round(kind: Kind, state: State, name: &str, held_by: Option<&str>) -> Option<Round> {
+    let names = ["open", "paused", "down", "long-down"];
+    let mut text = names
+        .map(|name| format!("destinations.{name} = {{ lambda = 'f', idempotent = true }}\n"))
+        .concat();
+    text += "destinations.slow = { lambda = 'f', idempotent = true, rate = 4 }";
+    let gate = |wait| Gate {
+        hold: Some(Hold {
+            since: NOW,
+            next_probe: NOW + secs(wait),
+            next_untried_probe: NOW,
+            probes: 0,
+        }),
+        ..Gate::default()
+    };
+    let gates = BTreeMap::from(
+        [("down", 20), ("long-down", 61), ("removed", 61)]
+            .map(|(name, wait)| (name.to_owned(), gate(wait))),
+    );
+    let paused = BTreeSet::from(["paused", "removed"].map(str::to_owned));
+    let standing =
+        Standing { config: &Config::parse(&text).unwrap(), paused: &paused, gates: &gates };
+    standing.round(
+        kind,
+        state,
+        &Lane { name: name.to_owned(), held_by: held_by.map(str::to_owned) },
+        NOW,
+        MINUTE,
+    )
+}
+
+#[test]
+fn work_that_falls_due_before_the_next_sweep_is_woken_on_time() {
+    let rounds = [
+        round(Kind::Event, State::Accepted, "paused", None),
+        round(Kind::Event, State::Accepted, "shop", Some("paused")),
+        round(Kind::Event, State::Processing, "shop", None),
+        round(Kind::Delivery, State::Processing, "paused", None),
+        round(Kind::Delivery, State::Accepted, "open", None),
+        round(Kind::Delivery, State::Accepted, "removed", None),
+    ];
+    for round in rounds.map(Option::unwrap) {
+        assert_eq!((round.from, round.to, round.limit), (Timestamp::MIN, NOW + MINUTE, usize::MAX));
+        assert_eq!(
+            [round.time_of(9, NOW - days(1)), round.time_of(9, NOW + secs(7))],
+            [NOW, NOW + secs(7)]
+        );
+    }
+}
+
+#[test]
+fn a_resumed_lane_is_woken_whole_and_at_once() {
+    let round = round(Kind::Event, State::Accepted, "shop", Some("resumed")).unwrap();
+    assert_eq!((round.to, round.time_of(0, NOW + days(1))), (Timestamp::MAX, NOW));
+}
+
+#[test]
+fn deliveries_follow_their_destination() {
+    let of = |name| round(Kind::Delivery, State::Accepted, name, None);
+    assert_eq!([of("paused"), of("long-down")], [None, None]);
+    let (probe, paced) = (of("down").unwrap(), of("slow").unwrap());
+    assert_eq!((probe.limit, probe.time_of(0, NOW)), (1, NOW + secs(20)));
+    assert_eq!((paced.limit, paced.time_of(8, NOW)), (240, NOW + secs(2)));
+}
+
+#[test]
+fn only_an_event_that_was_just_parked_is_woken_from_review() {
+    let look = round(Kind::Event, State::NeedsReview, "shop", None).unwrap();
+    assert_eq!((look.from, look.to), (NOW - GRACE - 3 * MINUTE, NOW - GRACE));
+    assert_eq!(round(Kind::Delivery, State::NeedsReview, "open", None), None);
+}
