@@ -1,1 +1,2 @@
+mod stored_format;
 mod support;
