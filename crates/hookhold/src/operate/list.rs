@@ -35,7 +35,8 @@ impl Filter {
         (self.since.unwrap_or(Timestamp::MIN), self.until.unwrap_or(Timestamp::MAX))
     }
 
-    fn selects(&self, entry: &Entry) -> bool {
+    /// Whether an entry passes the fields that no index key answers.
+    pub fn selects(&self, entry: &Entry) -> bool {
         let ((since, until), event) = (self.arrivals(), &entry.key.event);
         (since..=until).contains(&entry.summary.received)
             && self.source.as_deref().is_none_or(|source| source == event.source())

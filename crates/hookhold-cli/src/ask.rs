@@ -1,0 +1,40 @@
+//! Asking the person at the terminal. Where there is none, nothing waits for an answer.
+
+use std::io::{IsTerminal, Read, stderr, stdin};
+
+use anyhow::{Context as _, Result, ensure};
+use dialoguer::{Confirm, Password};
+use hookhold_core::secret::Secret;
+
+use crate::exit::Exit;
+use crate::options::Options;
+
+/// Two of these fit in one Secrets Manager value.
+const MAX_SECRET: usize = 16 * 1024;
+
+/// Goes on only with consent. `question` holds no sender's text.
+pub fn confirm(options: &Options, question: &str) -> Result<()> {
+    if options.yes {
+        return Ok(());
+    }
+    let unasked = format!("{question} There is no terminal to ask on: pass --yes to go ahead");
+    ensure!(stdin().is_terminal() && stderr().is_terminal(), Exit::Usage.because(unasked));
+    let prompt = Confirm::new().with_prompt(question).default(false).wait_for_newline(true);
+    ensure!(prompt.interact()?, Exit::Refused.because("nothing was changed"));
+    Ok(())
+}
+
+/// From a hidden prompt, or else all of standard input.
+pub fn secret(prompt: &str) -> Result<Secret> {
+    let mut bytes = Vec::new();
+    if stdin().is_terminal() {
+        bytes = Password::new().with_prompt(prompt).interact()?.into_bytes();
+    } else {
+        stdin().take(MAX_SECRET as u64 + 1).read_to_end(&mut bytes)?;
+    }
+    ensure!(bytes.len() <= MAX_SECRET, "the input is over 16 KiB: give the secret alone");
+    let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
+    let text = text.context("the secret is not UTF-8 text: paste it at the prompt instead")?;
+    let secret = Secret::new(&text).ok();
+    secret.context("the secret is empty: type it at the prompt, or pipe it to standard input")
+}

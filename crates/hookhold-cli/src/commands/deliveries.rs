@@ -1,0 +1,70 @@
+//! `hookhold deliveries`
+
+use anyhow::Result;
+use hookhold::host::Action;
+use hookhold_core::index::Kind;
+use hookhold_core::key::Key;
+use hookhold_core::repair::Declined;
+
+use crate::context::{Access, Context};
+use crate::listing::{self, List};
+use crate::options::{self, Options};
+use crate::repair::{Repair, Targets};
+use crate::view::Detail;
+use crate::{exit, output};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// List deliveries, the latest first
+    List(To<List>),
+    /// Show one delivery, with each attempt's time, result and the start of its reply
+    Show { key: Key },
+    /// Send deliveries again, under the same webhook-id: they did not happen
+    Retry(To<Targets>),
+    /// Close deliveries as delivered, without a send: they did happen
+    Resolve(To<Targets>),
+    /// Close deliveries that did not happen and never should
+    Discard(To<Targets>),
+}
+
+/// `T`, with the one filter that only deliveries have.
+#[derive(clap::Args)]
+pub struct To<T: clap::Args> {
+    #[command(flatten)]
+    args: T,
+    /// To this destination
+    #[arg(long, value_name = "NAME", value_parser = options::name, help_heading = "Filters")]
+    destination: Option<String>,
+}
+
+pub async fn run(command: Command, options: &Options) -> Result<()> {
+    let (mut to, action, verb, done, warning) = match command {
+        Command::List(To { mut args, destination }) => {
+            args.select.destination = destination;
+            return listing::list(Kind::Delivery, args, options).await;
+        }
+        Command::Show { key } => return show(&key, options).await,
+        Command::Retry(to) => {
+            let warning = "Where an earlier result is unknown, the effect may happen twice.";
+            (to, Action::Retry, "retry", "retried", warning)
+        }
+        Command::Resolve(to) => {
+            let warning = "A resolved delivery counts as delivered, and is never sent again.";
+            (to, Action::Resolve, "resolve", "resolved", warning)
+        }
+        Command::Discard(to) => {
+            (to, Action::Discard, "discard", "discarded", "A discarded delivery is never sent.")
+        }
+    };
+    to.args.select.destination = to.destination;
+    let repair = Repair { kind: Kind::Delivery, action, verb, done, warning: Some(warning) };
+    repair.run(to.args, options).await
+}
+
+async fn show(key: &Key, options: &Options) -> Result<()> {
+    listing::check_kind(key, Kind::Delivery)?;
+    let story = Context::open(options, Access::Read).await?.operator.story(&key.event).await?;
+    let row = story.deliveries.iter().find(|row| row.key == *key);
+    let detail = Detail::of_delivery(row.ok_or_else(|| exit::about(key, Declined::NotFound))?);
+    if options.json { output::json(&detail) } else { detail.print() }
+}

@@ -1,0 +1,153 @@
+//! `hookhold dev`
+
+mod demo;
+mod log;
+
+use std::collections::{BTreeSet, HashMap};
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+
+use anyhow::Result;
+use hookhold_core::config::Config;
+use hookhold_core::secret::{Owner, Secret, SecretId};
+use hookhold_local::host::{Dev, DevOptions, folder_vault};
+
+use super::secrets::check_usable;
+use crate::context::variable;
+use crate::options::Options;
+use crate::output;
+use crate::overrides::{Override, Overrides};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A loopback address, or a port. Port 0 takes a free one
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8700", value_parser = address)]
+    listen: SocketAddr,
+    /// Send signed samples and show what becomes of them. Sources with no secret get a public one
+    #[arg(long)]
+    demo: bool,
+}
+
+fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    match text.trim_start_matches("localhost").trim_start_matches(':').parse::<u16>() {
+        Ok(port) => Ok((Ipv4Addr::LOCALHOST, port).into()),
+        Err(_) => text.parse().map_err(|_| "write a port, or an address such as 127.0.0.1:8700"),
+    }
+}
+
+pub async fn run(args: Args, options: &Options) -> Result<()> {
+    options.refuse_stack("`sam deploy` runs an inbox on AWS")?;
+    let (config, app) = match args.demo {
+        true => demo::project(options)?,
+        false => (options.read_config()?, options.app.clone()),
+    };
+    hookhold::host::hide_panic_messages();
+
+    let config = Arc::new(config.for_dev());
+    let secrets = Secrets::gather(&config, options, args.demo).await?;
+    let (log, lines) = log::channel();
+    let dev = Dev::start(DevOptions {
+        config: config.clone(),
+        app,
+        data: options.data.clone(),
+        listen: args.listen,
+        log,
+        secret_variables: secrets.variables.clone(),
+    })
+    .await?;
+    secrets.overrides.write(&options.data)?;
+
+    if options.json {
+        output::json(dev.endpoints())?;
+    } else {
+        greet(&dev, &config, &secrets, options)?;
+    }
+    warn(&config, &secrets, options);
+    if args.demo {
+        demo::run(&dev, options).await?;
+    }
+    // The demo has told its own events already.
+    lines.print(options.json, args.demo && !options.json);
+    Ok(tokio::signal::ctrl_c().await?)
+}
+
+/// How to run this same binary, for commands that are meant to be copied.
+fn program(options: &Options) -> &'static str {
+    if options.app.handlers().next().is_some() { "cargo run -q --" } else { "hookhold" }
+}
+
+/// Where each secret of the configuration comes from in this run.
+struct Secrets {
+    variables: HashMap<String, Secret>,
+    overrides: Overrides,
+    missing: BTreeSet<SecretId>,
+}
+
+impl Secrets {
+    /// A demo secret lives in this process alone, and only where no real one is set.
+    async fn gather(config: &Config, options: &Options, demo: bool) -> Result<Self> {
+        let vault = folder_vault(&options.data);
+        let mut variables = hookhold::host::secret_variables();
+        let (mut overrides, mut missing) = (Overrides::default(), BTreeSet::new());
+        for id in config.secret_ids() {
+            let name = id.variable().unwrap_or_default();
+            if let Some(secret) = variable(&variables, &id) {
+                if let Err(error) = check_usable(config, &id, secret) {
+                    output::warn(format_args!("{name}: {error}"));
+                }
+                overrides.insert(&id, Override::Variable);
+            } else if vault.get(&id).await?.is_some() {
+                continue;
+            } else if let Some(source) = config.sources.get(&id.name).filter(|_| demo) {
+                variables.insert(name, source.provider.demo_secret());
+                overrides.insert(&id, Override::Demo);
+            } else {
+                missing.insert(id);
+            }
+        }
+        Ok(Self { variables, overrides, missing })
+    }
+}
+
+fn greet(dev: &Dev, config: &Config, secrets: &Secrets, options: &Options) -> Result<()> {
+    let (url, data) = (&dev.endpoints().url, options.data.display());
+    output::line(format_args!("hookhold is listening on {url}, with its data in {data}"))?;
+    output::line("")?;
+    let rows = config.sources.iter().map(|(name, source)| {
+        let id = SecretId::of_source(name, None);
+        let secret = match secrets.overrides.get(&id) {
+            Some(Override::Demo) => "demo".to_owned(),
+            Some(Override::Variable) => id.variable().unwrap_or_default(),
+            None if !secrets.missing.contains(&id) => "stored".to_owned(),
+            None if source.tenants => "each tenant's".to_owned(),
+            None => "none".to_owned(),
+        };
+        let tenant = if source.tenants { "[/TENANT]" } else { "" };
+        vec![name.clone(), format!("{url}/hooks/{name}{tenant}"), secret]
+    });
+    output::table(&["SOURCE", "URL", "SECRET"], rows)?;
+    output::line("")
+}
+
+fn warn(config: &Config, secrets: &Secrets, options: &Options) {
+    if options.lacks_rust_handlers() {
+        output::warn(
+            "this binary does not run the project's Rust handlers: use `cargo run -- dev`",
+        );
+    }
+    if config.sources.is_empty() {
+        output::warn(format_args!(
+            "{} has no sources, so nothing is accepted",
+            options.config.display()
+        ));
+    }
+    let has_tenants = |id: &SecretId| config.sources.get(&id.name).is_some_and(|it| it.tenants);
+    for id in secrets.missing.iter().filter(|id| !has_tenants(id)) {
+        let (name, program) = (&id.name, program(options));
+        let effect = if id.owner == Owner::Source { "accepts nothing" } else { "is not called" };
+        output::warn(format_args!(
+            "`{name}` has no secret, and {effect}: run `{program} secrets set {name}`, or start with {}",
+            id.variable().unwrap_or_default()
+        ));
+    }
+}

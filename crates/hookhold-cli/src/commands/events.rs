@@ -1,0 +1,123 @@
+//! `hookhold events`
+
+use anyhow::Result;
+use hookhold::host::{Action, Operator};
+use hookhold_core::index::Kind;
+use hookhold_core::key::{EventKey, Identity, Key};
+use hookhold_core::repair::Declined;
+
+use crate::context::{Access, Context};
+use crate::listing::{self, List};
+use crate::options::Options;
+use crate::repair::{Repair, Repaired, Targets};
+use crate::view::Told;
+use crate::{exit, output};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// List events, the latest first
+    List(List),
+    /// Tell one event's story: attempts, claim, deliveries, conflicts and operators' actions
+    Show { key: Key },
+    /// Print the exact bytes of an event, a delivery or a conflict, with nothing escaped
+    Body { key: Key },
+    /// Run events that have not been applied. Ignored ones need --outcome ignored, or their keys
+    Retry(Targets),
+    /// Run applied events again, and so repeat their writes
+    Reprocess {
+        /// Also repeat their sends to destinations, as new messages
+        #[arg(long)]
+        with_sends: bool,
+        #[command(flatten)]
+        targets: Targets,
+    },
+    /// Close events for good, without applying them
+    Discard(Targets),
+    /// Remove every copy of events' payloads, and keep a redelivery from bringing them back
+    Erase(Targets),
+}
+
+pub async fn run(command: Command, options: &Options) -> Result<()> {
+    let repair =
+        |action, verb, done, warning| Repair { kind: Kind::Event, action, verb, done, warning };
+    match command {
+        Command::List(list) => listing::list(Kind::Event, list, options).await,
+        Command::Show { key } => show(&key, options).await,
+        Command::Body { key } => listing::body(&key, options).await,
+        Command::Retry(targets) => {
+            repair(Action::Retry, "retry", "retried", None).run(targets, options).await
+        }
+        Command::Reprocess { with_sends, targets } => {
+            let warning = match with_sends {
+                true => "Handlers will write again, and destinations will get new messages.",
+                false => "Handlers will write again: what they add is added twice.",
+            };
+            repair(Action::Reprocess { with_sends }, "reprocess", "reprocessed", Some(warning))
+                .run(targets, options)
+                .await
+        }
+        Command::Discard(targets) => {
+            let warning = "A discarded event is never applied, even if it is sent again.";
+            repair(Action::Discard, "discard", "discarded", Some(warning))
+                .run(targets, options)
+                .await
+        }
+        Command::Erase(targets) => {
+            let warning =
+                "The payloads cannot be brought back, and unfinished work on them is discarded.";
+            erase(repair(Action::Erase, "erase", "erased", Some(warning)), targets, options).await
+        }
+    }
+}
+
+async fn show(key: &Key, options: &Options) -> Result<()> {
+    let context = Context::open(options, Access::Read).await?;
+    let story = context.operator.story(&key.event).await?;
+    let told = Told::new(&key.event, story).ok_or_else(|| exit::about(key, Declined::NotFound))?;
+    if options.json { output::json(&told) } else { told.print() }
+}
+
+async fn erase(repair: Repair, targets: Targets, options: &Options) -> Result<()> {
+    let Repaired { context, keys, end } = repair.carry_out(targets, options).await?;
+    end?;
+    let erased: std::collections::HashSet<_> = keys.iter().map(|key| &key.event).collect();
+    for event in keys.iter().map(|key| &key.event) {
+        for kin in
+            kin_of(&context.operator, event).await?.iter().filter(|kin| !erased.contains(kin))
+        {
+            output::warn(format_args!(
+                "an accepted conflict left a copy of {event} under {kin}: run `hookhold events erase {kin}{}` too",
+                context.stack_flag()
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// The events that still hold a payload which this one had too: those that were accepted from its
+/// conflicts, and the one from whose conflict it was accepted.
+async fn kin_of(operator: &Operator, event: &EventKey) -> Result<Vec<EventKey>> {
+    let story = operator.story(event).await?;
+    let mut kin = Vec::new();
+    for accepted in story.conflicts.into_iter().filter_map(|row| row.data.accepted_as) {
+        if operator
+            .story(&accepted)
+            .await?
+            .payloads()
+            .any(|(_, payload)| payload.content().is_some())
+        {
+            kin.push(accepted);
+        }
+    }
+    let origin = story
+        .receipt
+        .map(|row| EventKey::new(event.source(), event.tenant(), &Identity::Id(row.data.id)));
+    if let Some(origin) = origin.filter(|origin| origin != event) {
+        let mut copies = operator.story(&origin).await?.conflicts.into_iter().map(|row| row.data);
+        let holds_it = copies.any(|it| {
+            it.accepted_as.as_ref() == Some(event) && it.copy.payload.content().is_some()
+        });
+        kin.extend(holds_it.then_some(origin));
+    }
+    Ok(kin)
+}

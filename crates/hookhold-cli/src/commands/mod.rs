@@ -1,0 +1,75 @@
+//! One module for each command.
+
+mod audit;
+mod check;
+mod conflicts;
+mod deliveries;
+mod dev;
+mod events;
+mod pause;
+mod secrets;
+mod send;
+mod status;
+
+use anyhow::Result;
+use clap::CommandFactory;
+
+use crate::options::Options;
+use crate::output;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Run the whole inbox on this machine
+    Dev(dev::Args),
+    /// Sign a sample or a file as a source's provider would, and send it
+    Send(send::Args),
+    /// Find mistakes in hookhold.toml, and a template that is out of step with it
+    Check,
+    /// List, set and rotate secrets
+    #[command(subcommand)]
+    Secrets(secrets::Command),
+    /// Show each source's URL, and what is waiting or stuck
+    Status(status::Args),
+    /// Find, read and repair events
+    #[command(subcommand)]
+    Events(events::Command),
+    /// Find and reconcile sends to destinations
+    #[command(subcommand)]
+    Deliveries(deliveries::Command),
+    /// Review other content that arrived under a known id
+    #[command(subcommand)]
+    Conflicts(conflicts::Command),
+    /// Hold the work of a source, handler or destination. Events are still accepted
+    Pause(pause::Args),
+    /// End a pause, and start on the work that waited
+    Resume(pause::Args),
+    /// List who changed what, and why
+    Audit(audit::Args),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+}
+
+impl Command {
+    pub async fn run(self, options: &Options) -> Result<()> {
+        match self {
+            Self::Dev(args) => dev::run(args, options).await,
+            Self::Send(args) => send::run(args, options).await,
+            Self::Check => check::run(options),
+            Self::Secrets(command) => secrets::run(command, options).await,
+            Self::Status(args) => status::run(args, options).await,
+            Self::Events(command) => events::run(command, options).await,
+            Self::Deliveries(command) => deliveries::run(command, options).await,
+            Self::Conflicts(command) => conflicts::run(command, options).await,
+            Self::Pause(args) => pause::pause(args, options).await,
+            Self::Resume(args) => pause::resume(args, options).await,
+            Self::Audit(args) => audit::run(args, options).await,
+            Self::Completions { shell } => completions(shell),
+        }
+    }
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut crate::Cli::command(), "hookhold", &mut script);
+    output::bytes(&script)
+}

@@ -1,0 +1,215 @@
+//! `hookhold secrets`. No command here prints a stored secret.
+
+mod keeper;
+mod list;
+
+use anyhow::{Context as _, Result, ensure};
+use base64::Engine as _;
+use hookhold_core::config::Config;
+use hookhold_core::provider::standard_signature;
+use hookhold_core::secret::{Keyring, Owner, Secret, SecretId};
+use hookhold_core::time::Timestamp;
+use serde_json::json;
+
+use self::keeper::Keeper;
+use crate::context::Access;
+use crate::exit::Exit;
+use crate::options::{self, Options};
+use crate::{ask, output};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Show which secrets are set and which are missing
+    List(list::Args),
+    /// Store a secret in place of any other. It is read from a hidden prompt or standard input
+    Set(New),
+    /// Add a new secret, and keep the present one working beside it
+    Rotate(New),
+    /// End a rotation: the old secret stops working
+    Retire(Named),
+    /// Delete a secret. For a tenant, that revokes it
+    Remove(Named),
+}
+
+#[derive(clap::Args)]
+pub struct Named {
+    /// A source, handler, destination or header secret of hookhold.toml
+    #[arg(value_parser = options::name)]
+    name: String,
+    /// One tenant of the source
+    #[arg(long, value_parser = options::name)]
+    tenant: Option<String>,
+}
+
+#[derive(clap::Args)]
+pub struct New {
+    #[command(flatten)]
+    named: Named,
+    /// Make a Standard Webhooks secret for a destination or handler, and show it this once
+    #[arg(long)]
+    generate: bool,
+    /// Taken only to be refused without an echo.
+    #[arg(hide = true)]
+    value: Option<String>,
+}
+
+pub async fn run(command: Command, options: &Options) -> Result<()> {
+    let keeper = || Keeper::open(options, Access::Change);
+    match command {
+        Command::List(args) => list::run(args, options).await,
+        Command::Set(new) => set(&keeper().await?, &new).await,
+        Command::Rotate(new) => rotate(&keeper().await?, &new).await,
+        Command::Retire(named) => retire(&keeper().await?, &named).await,
+        Command::Remove(named) => remove(&keeper().await?, &named).await,
+    }
+}
+
+async fn set(keeper: &Keeper<'_>, new: &New) -> Result<()> {
+    let (config, id) = keeper.resolve(&new.named)?;
+    let secret = new.secret(keeper, config, &id)?;
+    let replaces = keeper.vault.get(&id).await?.is_some();
+    if replaces && new.generate {
+        let question =
+            format!("Replace the secret of {}, which its receiver still expects?", label(&id));
+        ask::confirm(keeper.options, &question)?;
+    }
+    keeper.vault.put(&id, &secret.clone().into()).await?;
+    let done = if replaces { "replaced" } else { "set" };
+    let shown = new.report(keeper.options, config, &id, &secret, done);
+    keeper.record("secrets set", &id).await.and(shown)
+}
+
+async fn rotate(keeper: &Keeper<'_>, new: &New) -> Result<()> {
+    let (config, id) = keeper.resolve(&new.named)?;
+    let one_value =
+        "a header carries one value: let the receiver take both, then use `secrets set`";
+    ensure!(!is_header(config, &id), Exit::Usage.because(one_value));
+    let old = keeper.stored(&id).await?;
+    let secret = new.secret(keeper, config, &id)?;
+    ensure!(secret != old.current, Exit::Refused.because("that is the present secret already"));
+    if old.previous.as_ref().is_some_and(|previous| *previous != secret) {
+        let question = format!("{} is being rotated already. Drop its oldest secret?", label(&id));
+        ask::confirm(keeper.options, &question)?;
+    }
+    keeper
+        .vault
+        .put(&id, &Keyring { current: secret.clone(), previous: Some(old.current) })
+        .await?;
+    let shown = new.report(keeper.options, config, &id, &secret, "rotated");
+    output::note("The old secret works too, until you run `hookhold secrets retire`.");
+    keeper.record("secrets rotate", &id).await.and(shown)
+}
+
+async fn retire(keeper: &Keeper<'_>, named: &Named) -> Result<()> {
+    let (_, id) = keeper.resolve(named)?;
+    let keyring = keeper.stored(&id).await?;
+    if keyring.previous.is_none() {
+        output::note("No rotation is under way.");
+        return report(keeper.options, &id, "unchanged");
+    }
+    ask::confirm(keeper.options, &format!("Stop the old secret of {} for good?", label(&id)))?;
+    keeper.vault.put(&id, &keyring.current.into()).await?;
+    keeper.record("secrets retire", &id).await?;
+    report(keeper.options, &id, "retired")
+}
+
+async fn remove(keeper: &Keeper<'_>, named: &Named) -> Result<()> {
+    let id = keeper.find_stored(named).await?;
+    ask::confirm(keeper.options, &format!("Delete the secret of {}?", label(&id)))?;
+    keeper.vault.delete(&id).await?;
+    keeper.record("secrets remove", &id).await?;
+    report(keeper.options, &id, "removed")
+}
+
+impl New {
+    fn secret(&self, keeper: &Keeper<'_>, config: &Config, id: &SecretId) -> Result<Secret> {
+        let on_command_line = "a secret is never an argument, which shell history and other users \
+            can read: run this without it, and paste it at the prompt or pipe it in";
+        ensure!(self.value.is_none(), Exit::Usage.because(on_command_line));
+        if self.generate {
+            let not_ours = "--generate is for destinations and handlers; this secret is issued by \
+                the other side, or chosen by you and given to it";
+            ensure!(
+                id.owner != Owner::Source && !is_header(config, id),
+                Exit::Usage.because(not_ours)
+            );
+            return generate();
+        }
+        let secret = ask::secret(&format!("Secret of {}", label(id)))?;
+        check_usable(config, id, &secret)?;
+        let is_demo =
+            config.sources.get(&id.name).is_some_and(|it| it.provider.demo_secret() == secret);
+        ensure!(
+            !is_demo || keeper.options.stack.is_none(),
+            "that is the demo secret, which anybody can sign with: set the provider's own"
+        );
+        Ok(secret)
+    }
+
+    fn report(
+        &self,
+        options: &Options,
+        config: &Config,
+        id: &SecretId,
+        secret: &Secret,
+        result: &str,
+    ) -> Result<()> {
+        if let Some(note) =
+            config.sources.get(&id.name).and_then(|it| it.provider.setup_note(secret))
+        {
+            output::note(note);
+        }
+        if !self.generate {
+            return report(options, id, result);
+        }
+        output::note(format_args!("Give this secret to {}. It is not shown again.", label(id)));
+        if options.json {
+            let mut report = described(id, result);
+            report["secret"] = secret.expose().into();
+            return output::json(&report);
+        }
+        output::line(secret.expose())
+    }
+}
+
+fn generate() -> Result<Secret> {
+    let mut key = [0; 32];
+    getrandom::fill(&mut key).ok().context("the operating system gave no random bytes")?;
+    Ok(Secret::new(&format!("whsec_{}", base64::prelude::BASE64_STANDARD.encode(key)))?)
+}
+
+/// Whether the secret is sent as a header's value, where others sign or verify.
+fn is_header(config: &Config, id: &SecretId) -> bool {
+    id.owner == Owner::Destination && !config.destinations.contains_key(&id.name)
+}
+
+/// Finds a secret of the wrong form now, and not at the first request.
+pub fn check_usable(config: &Config, id: &SecretId, secret: &Secret) -> Result<()> {
+    if let Some(source) = config.sources.get(&id.name) {
+        return Ok(source.provider.check_secret(secret)?);
+    }
+    if is_header(config, id) {
+        let value = reqwest::header::HeaderValue::from_str(secret.expose()).ok();
+        return value.map(drop).context("a header's value is one line of text: give only that");
+    }
+    let signature = standard_signature(&secret.clone().into(), "", Timestamp::MIN, b"");
+    signature.map(drop).context("this is no Standard Webhooks secret, which --generate makes")
+}
+
+fn label(id: &SecretId) -> String {
+    match &id.tenant {
+        Some(tenant) => format!("tenant `{tenant}` of `{}`", id.name),
+        None => format!("`{}`", id.name),
+    }
+}
+
+fn described(id: &SecretId, result: &str) -> serde_json::Value {
+    json!({ "key": id.path(), "name": id.name, "tenant": id.tenant, "result": result })
+}
+
+fn report(options: &Options, id: &SecretId, result: &str) -> Result<()> {
+    match options.json {
+        true => output::json(&described(id, result)),
+        false => output::line(format_args!("Secret of {}: {result}", label(id))),
+    }
+}

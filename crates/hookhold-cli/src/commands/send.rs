@@ -1,0 +1,132 @@
+//! `hookhold send`
+
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Context as _, Result, ensure};
+use hookhold_core::config::MAX_BODY;
+use hookhold_core::digest::Digest;
+use hookhold_core::provider::{Draft, Provider, Verified};
+use serde_json::json;
+
+use crate::context::{Access, Context};
+use crate::exit::Exit;
+use crate::options::{self, Options};
+use crate::webhook::Sender;
+use crate::{ask, output};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A source of hookhold.toml
+    #[arg(value_parser = options::name)]
+    source: String,
+    /// A sample's type, a file, or - for standard input [default: one of the provider's samples]
+    #[arg(value_name = "TYPE|FILE|-")]
+    what: Option<String>,
+    /// Send as this tenant of the source
+    #[arg(long, value_parser = options::name)]
+    tenant: Option<String>,
+    /// The event's id [default: the same for the same content]
+    #[arg(long)]
+    id: Option<String>,
+    /// The event's type, where the provider sends it in a header
+    #[arg(long = "type", value_name = "TYPE")]
+    event_type: Option<String>,
+    /// The body's media type [default: application/json]
+    #[arg(long, value_name = "TYPE")]
+    content_type: Option<String>,
+}
+
+pub async fn run(args: Args, options: &Options) -> Result<()> {
+    let context = Context::open(options, Access::Read).await?;
+    let sender = Sender::new(&context, &args.source, args.tenant.as_deref()).await?;
+    let draft = args.draft(&sender.source.provider)?;
+    if let Some(stack) = &context.stack {
+        ask::confirm(options, &format!("Send an event that `{}` will take as real?", stack.name))?;
+    }
+    let signed = sender.sign(draft)?;
+    let events = sender.events(&signed);
+    args.check_honoured(&events)?;
+    let reply = sender.post(signed).await?;
+    let stored =
+        events.iter().filter(|_| reply.is_success() || reply.reply["result"] == "conflict");
+    let keys: Vec<String> = stored.map(|event| sender.key(event).to_string()).collect();
+    if options.json {
+        output::json(&json!({ "status": reply.status, "reply": reply.reply, "keys": keys }))?;
+    } else {
+        output::line(format!("{}  {}", reply.summary(), keys.join(" ")).trim_end())?;
+        if reply.reply["result"] == "duplicate" && args.id.is_none() {
+            output::note("The inbox has this event already. For a new one, give it another id.");
+        }
+    }
+    ensure!(reply.is_success(), Exit::Refused.because("the inbox refused the request"));
+    Ok(())
+}
+
+impl Args {
+    fn draft(&self, provider: &Provider) -> Result<Draft> {
+        let named = |name: &str| provider.sample_named(name);
+        let mut draft = match self.what.as_deref() {
+            Some("-") => exactly(provider, std::io::stdin())?,
+            Some(what) if let Some(sample) = named(what) => self.with_id(provider, sample),
+            Some(path) => exactly(provider, open(provider, path)?).context(path.to_owned())?,
+            None => {
+                let sample = self.event_type.as_deref().and_then(named);
+                self.with_id(provider, sample.unwrap_or_else(|| provider.sample()))
+            }
+        };
+        draft.event_type = self.event_type.clone().or(draft.event_type);
+        draft.content_type = self.content_type.clone().or(draft.content_type);
+        draft.id = Some(self.id.clone().unwrap_or_else(|| id_from_content(&draft)));
+        Ok(draft)
+    }
+
+    fn with_id(&self, provider: &Provider, sample: Draft) -> Draft {
+        match &self.id {
+            Some(id) => provider.with_id(sample, id),
+            None => sample,
+        }
+    }
+
+    /// A file's bytes are never edited, so an id or type that belongs in them cannot be given.
+    fn check_honoured(&self, events: &[Verified]) -> Result<()> {
+        let Some(event) = events.first() else { return Ok(()) };
+        let ignored = |flag: &str| {
+            let cause = format!("this source reads an event's {flag} from its body");
+            Exit::Usage.because(format!("{cause}: leave out --{flag}, and send a file that has it"))
+        };
+        // Some providers join a header and a field of the body, as in `issues.opened`.
+        let typed = self.event_type.as_ref().is_none_or(|it| event.event_type.contains(it));
+        ensure!(typed, ignored("type"));
+        let is_file = self.what.as_deref().is_some_and(|it| it == "-" || Path::new(it).exists());
+        let identified = self.id.as_ref().is_none_or(|id| event.identity.to_string().contains(id));
+        ensure!(identified || !is_file, ignored("id"));
+        Ok(())
+    }
+}
+
+fn open(provider: &Provider, path: &str) -> Result<std::fs::File> {
+    if Path::new(path).exists() {
+        return std::fs::File::open(path).with_context(|| format!("cannot read {path}"));
+    }
+    let samples: Vec<_> = provider.samples().map(|sample| sample.event_type).collect();
+    Err(options::unknown("file or sample", path, samples.iter().map(AsRef::as_ref)))
+}
+
+fn exactly(provider: &Provider, input: impl Read) -> Result<Draft> {
+    // Far enough past the inbox's limit that its own refusal can be seen.
+    const MOST: usize = 2 * MAX_BODY;
+    let mut body = Vec::new();
+    input.take(MOST as u64 + 1).read_to_end(&mut body)?;
+    ensure!(body.len() <= MOST, Exit::Refused.because("no source takes a body of over 4 MiB"));
+    let sample = provider.samples().find(|sample| sample.json == body);
+    let event_type = sample.map(|sample| sample.event_type.into_owned());
+    Ok(Draft { body: body.into(), event_type, ..Draft::default() })
+}
+
+/// For providers that send the id in a header: the same content is then the same event.
+fn id_from_content(draft: &Draft) -> String {
+    let event_type = draft.event_type.as_deref().unwrap_or_default();
+    let digest = Digest::of([event_type.as_bytes(), &draft.body].concat());
+    format!("sent_{}", &digest.to_string()[..12])
+}

@@ -1,0 +1,134 @@
+//! The inbox that a command addresses: the local `dev`, or a deployed stack.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use anyhow::{Context as _, Result};
+use hookhold::host::{Inbox, Log, Operator, Ports, VaultAdmin};
+use hookhold_core::config::Config;
+use hookhold_core::secret::{Secret, SecretId};
+
+use crate::options::Options;
+use crate::overrides::Overrides;
+use crate::stack::Stack;
+
+pub struct Context {
+    /// What the inbox runs on, which may be older than the local file.
+    pub config: Arc<Config>,
+    pub operator: Operator,
+    pub vault: Arc<dyn VaultAdmin>,
+    pub ports: Ports,
+    /// The ingress, without `/hooks/`.
+    pub url: String,
+    /// For a stack, only those that this binary has too.
+    pub rust_handlers: Vec<String>,
+    /// The secrets that a local inbox does not take from its vault.
+    pub overrides: Overrides,
+    pub stack: Option<Stack>,
+}
+
+/// Whether a command changes anything, so that the audit record needs to know who runs it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    Change,
+}
+
+impl Context {
+    pub async fn open(options: &Options, access: Access) -> Result<Self> {
+        match &options.stack {
+            Some(name) => Self::deployed(options, name, access).await,
+            None => Self::local(options).await,
+        }
+    }
+
+    async fn local(options: &Options) -> Result<Self> {
+        let dev = hookhold_local::host::attach(&options.data).await?;
+        let user = std::env::var("USER").or_else(|_| std::env::var("USERNAME"));
+        let actor = user.map_or_else(|_| "local".to_owned(), |user| format!("local:{user}"));
+        let secret_variables = hookhold::host::secret_variables();
+        let ports = Ports { secret_variables, log: Arc::new(Unlogged), ..dev.ports };
+        Ok(Self {
+            operator: operator(&dev.config, &ports, &actor),
+            config: dev.config,
+            vault: dev.vault,
+            ports,
+            url: dev.endpoints.url,
+            rust_handlers: dev.rust_handlers,
+            overrides: Overrides::read(&options.data),
+            stack: None,
+        })
+    }
+
+    async fn deployed(options: &Options, name: &str, access: Access) -> Result<Self> {
+        let stack = Stack::describe(options, name).await?;
+        let vault = stack.vault()?;
+        let ports = stack.ports(vault.clone())?;
+        let config = Arc::new(config_of(options, &ports).await?);
+        let actor = if access == Access::Change { stack.caller().await? } else { String::new() };
+        Ok(Self {
+            operator: operator(&config, &ports, &actor),
+            config,
+            vault,
+            ports,
+            url: stack.output("Url")?.trim_end_matches('/').to_owned(),
+            rust_handlers: options.app.handlers().map(|(name, ..)| name.to_owned()).collect(),
+            overrides: Overrides::default(),
+            stack: Some(stack),
+        })
+    }
+
+    pub fn source_url(&self, source: &str) -> String {
+        format!("{}/hooks/{source}", self.url)
+    }
+
+    /// The secret to sign with, so that the inbox takes a request as `source`'s.
+    pub async fn signing_secret(&self, source: &str, tenant: Option<&str>) -> Result<Secret> {
+        let id = SecretId::of_source(source, tenant);
+        if let Some(secret) = variable(&self.ports.secret_variables, &id) {
+            return Ok(secret.clone());
+        }
+        if let Some(secret) = self.overrides.signing_secret(&self.config, &id)? {
+            return Ok(secret);
+        }
+        let keyring = self.vault.get(&id).await?;
+        keyring.map(|keyring| keyring.current).with_context(|| {
+            let tenant = tenant.map(|tenant| format!(" --tenant {tenant}")).unwrap_or_default();
+            let stack = self.stack_flag();
+            format!("`{source}` has no secret: run `hookhold secrets set {source}{tenant}{stack}`")
+        })
+    }
+
+    /// What a suggested command needs at its end, to address this inbox.
+    pub fn stack_flag(&self) -> String {
+        self.stack.as_ref().map(|stack| format!(" --stack {}", stack.name)).unwrap_or_default()
+    }
+}
+
+/// The `HOOKHOLD_SECRET_<NAME>` that stands for `id`.
+pub fn variable<'a>(variables: &'a HashMap<String, Secret>, id: &SecretId) -> Option<&'a Secret> {
+    variables.get(&id.variable()?)
+}
+
+pub fn operator(config: &Arc<Config>, ports: &Ports, actor: &str) -> Operator {
+    Operator::new(Arc::new(Inbox::new(config.clone(), ports.clone())), actor)
+}
+
+async fn config_of(options: &Options, ports: &Ports) -> Result<Config> {
+    match hookhold::host::deployed_config(ports.dynamodb.clone(), &ports.table).await? {
+        Some(text) => Config::parse(&text).context(
+            "this hookhold cannot read the stack's configuration; use the stack's version",
+        ),
+        None => options.find_config()?.context(
+            "the stack's sweeper has yet to publish its configuration: wait a minute, or run this \
+             in the project's folder",
+        ),
+    }
+}
+
+/// Log lines are the functions' to write. A command's output is its own.
+pub struct Unlogged;
+
+impl Log for Unlogged {
+    fn write(&self, _line: &str) {}
+}

@@ -1,0 +1,107 @@
+//! Sending a webhook to the inbox, as its provider would.
+
+use std::time::Duration;
+
+use anyhow::{Context as _, Result};
+use hookhold_core::config::Source;
+use hookhold_core::key::EventKey;
+use hookhold_core::provider::{Draft, Received, Signed, Verified};
+use hookhold_core::secret::Secret;
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::context::Context;
+use crate::options::unknown;
+use crate::when;
+
+/// Longer than the gateway waits for the ingress.
+const TIMEOUT: Duration = Duration::from_secs(35);
+
+/// Plays the provider of one source.
+pub struct Sender<'a> {
+    name: &'a str,
+    tenant: Option<&'a str>,
+    pub source: &'a Source,
+    secret: Secret,
+    url: String,
+    client: reqwest::Client,
+}
+
+#[derive(Serialize)]
+pub struct Reply {
+    pub status: u16,
+    /// Its JSON, or else its text.
+    pub reply: Value,
+}
+
+impl Reply {
+    pub fn is_success(&self) -> bool {
+        (200..300).contains(&self.status)
+    }
+
+    /// What hookhold's own replies say, or else the whole body.
+    pub fn summary(&self) -> String {
+        let said = |field| self.reply[field].as_str();
+        let text = match (said("result"), said("message")) {
+            (Some(result), Some(message)) => format!("{result}: {message}"),
+            (Some(result), None) => result.to_owned(),
+            _ => self.reply.as_str().map_or_else(|| self.reply.to_string(), str::to_owned),
+        };
+        format!("{} {text}", self.status).trim_end().to_owned()
+    }
+}
+
+impl<'a> Sender<'a> {
+    pub async fn new(context: &'a Context, name: &'a str, tenant: Option<&'a str>) -> Result<Self> {
+        let sources = &context.config.sources;
+        let names = sources.keys().map(String::as_str);
+        let source = sources.get(name).ok_or_else(|| unknown("source", name, names))?;
+        anyhow::ensure!(
+            tenant.is_none() || source.tenants,
+            "`{name}` has no tenants: leave out --tenant, or give the source `tenants = true`"
+        );
+        let mut client = hookhold::host::aws::http_client().timeout(TIMEOUT);
+        if context.stack.is_none() {
+            client = client.no_proxy();
+        }
+        let secret = context.signing_secret(name, tenant).await?;
+        let url = below(&context.source_url(name), tenant);
+        Ok(Self { name, tenant, source, secret, url, client: client.build()? })
+    }
+
+    /// Signs for the URL that the provider knows, which may be a proxy's.
+    pub fn sign(&self, draft: Draft) -> Result<Signed> {
+        let registered = self.source.url.as_ref().map(|url| below(url, self.tenant));
+        let draft = Draft { url: registered.unwrap_or_else(|| self.url.clone()), ..draft };
+        Ok(self.source.provider.sign(draft, &self.secret, when::now())?)
+    }
+
+    /// The events that the inbox will find in a request.
+    pub fn events(&self, signed: &Signed) -> Vec<Verified> {
+        let keyring = self.secret.clone().into();
+        match self.source.provider.receive(&signed.request(), &keyring, when::now()) {
+            Ok(Received::Events { events, .. }) => events,
+            _ => Vec::new(),
+        }
+    }
+
+    pub fn key(&self, event: &Verified) -> EventKey {
+        EventKey::new(self.name, self.tenant, &event.identity)
+    }
+
+    pub async fn post(&self, signed: Signed) -> Result<Reply> {
+        let url = match signed.request().query {
+            "" => self.url.clone(),
+            query => format!("{}?{query}", self.url),
+        };
+        let request = self.client.request(signed.method, url).headers(signed.headers);
+        let reply = request.body(signed.body).send().await.context("the inbox did not answer")?;
+        let (status, text) = (reply.status().as_u16(), reply.text().await?);
+        Ok(Reply { status, reply: serde_json::from_str(&text).unwrap_or(Value::String(text)) })
+    }
+}
+
+fn below(url: &str, tenant: Option<&str>) -> String {
+    tenant
+        .map_or_else(|| url.to_owned(), |tenant| format!("{}/{tenant}", url.trim_end_matches('/')))
+}
