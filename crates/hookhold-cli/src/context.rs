@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
 use hookhold::host::{Inbox, Log, Operator, Ports, VaultAdmin};
-use hookhold_core::config::Config;
+use hookhold_core::config::{Config, Source};
 use hookhold_core::secret::{Secret, SecretId};
 
-use crate::options::Options;
+use crate::options::{Options, unknown};
 use crate::overrides::Overrides;
 use crate::stack::Stack;
 
@@ -76,6 +76,18 @@ impl Context {
             overrides: Overrides::default(),
             stack: Some(stack),
         })
+    }
+
+    /// The source that a command names, which must have tenants if the command names one.
+    pub fn source(&self, name: &str, tenant: Option<&str>) -> Result<&Source> {
+        let sources = &self.config.sources;
+        let names = sources.keys().map(String::as_str);
+        let source = sources.get(name).ok_or_else(|| unknown("source", name, names))?;
+        anyhow::ensure!(
+            tenant.is_none() || source.tenants,
+            "`{name}` has no tenants: leave out --tenant, or give the source `tenants = true`"
+        );
+        Ok(source)
     }
 
     pub fn source_url(&self, source: &str) -> String {

@@ -15,7 +15,7 @@ pub const HELP: &str = "Exit codes:
   2  wrong arguments, or a change that needs --yes
   3  no such key or name
   4  refused by the inbox, or by you when asked
-  5  `status --check` found something that needs attention";
+  5  `status --check` or `doctor` found something that needs attention";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {

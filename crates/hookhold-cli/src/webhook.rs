@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
-use hookhold_core::config::Source;
+use hookhold_core::config::{Source, is_loopback};
 use hookhold_core::key::EventKey;
 use hookhold_core::provider::{Draft, Received, Signed, Verified};
 use hookhold_core::secret::Secret;
@@ -11,7 +11,6 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::context::Context;
-use crate::options::unknown;
 use crate::when;
 
 /// Longer than the gateway waits for the ingress.
@@ -53,20 +52,11 @@ impl Reply {
 
 impl<'a> Sender<'a> {
     pub async fn new(context: &'a Context, name: &'a str, tenant: Option<&'a str>) -> Result<Self> {
-        let sources = &context.config.sources;
-        let names = sources.keys().map(String::as_str);
-        let source = sources.get(name).ok_or_else(|| unknown("source", name, names))?;
-        anyhow::ensure!(
-            tenant.is_none() || source.tenants,
-            "`{name}` has no tenants: leave out --tenant, or give the source `tenants = true`"
-        );
-        let mut client = hookhold::host::aws::http_client().timeout(TIMEOUT);
-        if context.stack.is_none() {
-            client = client.no_proxy();
-        }
+        let source = context.source(name, tenant)?;
         let secret = context.signing_secret(name, tenant).await?;
         let url = below(&context.source_url(name), tenant);
-        Ok(Self { name, tenant, source, secret, url, client: client.build()? })
+        let client = client_for(&url.parse()?, TIMEOUT)?;
+        Ok(Self { name, tenant, source, secret, url, client })
     }
 
     /// Signs for the URL that the provider knows, which may be a proxy's.
@@ -101,7 +91,14 @@ impl<'a> Sender<'a> {
     }
 }
 
-fn below(url: &str, tenant: Option<&str>) -> String {
+/// A proxy would take a loopback address for its own.
+pub fn client_for(url: &reqwest::Url, timeout: Duration) -> Result<reqwest::Client> {
+    let client = hookhold::host::aws::http_client().timeout(timeout);
+    Ok(if is_loopback(url) { client.no_proxy() } else { client }.build()?)
+}
+
+/// A source's URL for one of its tenants.
+pub fn below(url: &str, tenant: Option<&str>) -> String {
     tenant
         .map_or_else(|| url.to_owned(), |tenant| format!("{}/{tenant}", url.trim_end_matches('/')))
 }

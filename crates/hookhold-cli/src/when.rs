@@ -61,7 +61,7 @@ fn span(text: &str) -> Option<(Timestamp, Duration)> {
     ago.filter(|_| !text.contains('M')).map(|ago| (now() - ago, instant))
 }
 
-fn rfc3339(text: &str) -> Option<Timestamp> {
+pub fn rfc3339(text: &str) -> Option<Timestamp> {
     let text = text.to_ascii_uppercase().replacen(' ', "T", 1);
     let millis = DateTime::from_str(&text, Format::DateTimeWithOffset).ok()?.to_millis().ok()?;
     Some(Timestamp::from_millis(millis.try_into().unwrap_or(0)))

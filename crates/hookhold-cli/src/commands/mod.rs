@@ -1,15 +1,19 @@
 //! One module for each command.
 
 mod audit;
+mod backfill;
 mod check;
 mod conflicts;
 mod deliveries;
 mod dev;
+mod doctor;
 mod events;
+mod init;
 mod pause;
 mod secrets;
 mod send;
 mod status;
+mod sync;
 
 use anyhow::Result;
 use clap::CommandFactory;
@@ -19,12 +23,16 @@ use crate::output;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Start a project
+    Init(init::Args),
     /// Run the whole inbox on this machine
     Dev(dev::Args),
     /// Sign a sample or a file as a source's provider would, and send it
     Send(send::Args),
     /// Find mistakes in hookhold.toml, and a template that is out of step with it
     Check,
+    /// Write the tables and grants of hookhold.toml into infra/template.yaml
+    Sync,
     /// List, set and rotate secrets
     #[command(subcommand)]
     Secrets(secrets::Command),
@@ -43,6 +51,10 @@ pub enum Command {
     Pause(pause::Args),
     /// End a pause, and start on the work that waited
     Resume(pause::Args),
+    /// Recover events that never arrived, from GitHub or Stripe
+    Backfill(backfill::Args),
+    /// Check the table, mappings, secrets and destinations, and say how to mend them
+    Doctor,
     /// List who changed what, and why
     Audit(audit::Args),
     /// Print a shell's completion script
@@ -52,9 +64,11 @@ pub enum Command {
 impl Command {
     pub async fn run(self, options: &Options) -> Result<()> {
         match self {
+            Self::Init(args) => init::run(args, options).await,
             Self::Dev(args) => dev::run(args, options).await,
             Self::Send(args) => send::run(args, options).await,
             Self::Check => check::run(options),
+            Self::Sync => sync::run(options),
             Self::Secrets(command) => secrets::run(command, options).await,
             Self::Status(args) => status::run(args, options).await,
             Self::Events(command) => events::run(command, options).await,
@@ -62,6 +76,8 @@ impl Command {
             Self::Conflicts(command) => conflicts::run(command, options).await,
             Self::Pause(args) => pause::pause(args, options).await,
             Self::Resume(args) => pause::resume(args, options).await,
+            Self::Backfill(args) => backfill::run(args, options).await,
+            Self::Doctor => doctor::run(options).await,
             Self::Audit(args) => audit::run(args, options).await,
             Self::Completions { shell } => completions(shell),
         }

@@ -172,7 +172,7 @@ impl New {
     }
 }
 
-fn generate() -> Result<Secret> {
+pub fn generate() -> Result<Secret> {
     let mut key = [0; 32];
     getrandom::fill(&mut key).ok().context("the operating system gave no random bytes")?;
     Ok(Secret::new(&format!("whsec_{}", base64::prelude::BASE64_STANDARD.encode(key)))?)

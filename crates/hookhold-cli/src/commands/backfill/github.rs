@@ -1,0 +1,139 @@
+//! GitHub lists each attempt to deliver, newest first, and repeats one on request.
+
+use std::collections::{HashMap, HashSet};
+use std::time::Duration;
+
+use anyhow::{Context as _, Result, ensure};
+use hookhold_core::time::Timestamp;
+use reqwest::Url;
+use serde::de::{DeserializeOwned, Error as _};
+use serde::{Deserialize, Deserializer};
+
+use super::api::{Api, Service};
+use super::listing::{Listed, Recovery, Scope};
+use crate::when;
+
+pub const SERVICE: Service = Service {
+    url: "https://api.github.com",
+    token_variable: "GITHUB_TOKEN",
+    token_needs: "a token that may read and write the owner's webhooks, or with --app a fresh JWT of the app",
+};
+
+/// What GitHub asks for between requests that change something.
+const BETWEEN_REQUESTS: Duration = Duration::from_secs(1);
+
+#[derive(clap::Args)]
+#[group(multiple = false)]
+pub struct HookOwner {
+    /// The GitHub repository that has the hook
+    #[arg(long, value_name = "OWNER/NAME")]
+    repo: Option<String>,
+    /// The GitHub organisation that has the hook
+    #[arg(long, value_name = "NAME")]
+    org: Option<String>,
+    /// The hook is that of a GitHub App
+    #[arg(long, conflicts_with = "hook")]
+    app: bool,
+}
+
+impl HookOwner {
+    pub fn is_given(&self) -> bool {
+        self.repo.is_some() || self.org.is_some() || self.app
+    }
+
+    /// The path of the hook.
+    async fn hook(&self, api: &Api, scope: &Scope<'_>) -> Result<Vec<String>> {
+        let mut path = match (&self.repo, &self.org) {
+            (Some(repo), _) => {
+                let (owner, name) = repo.split_once('/').context("write --repo as OWNER/NAME")?;
+                vec!["repos", owner, name, "hooks"]
+            }
+            (_, Some(org)) => vec!["orgs", org, "hooks"],
+            (None, None) => return Ok(vec!["app".to_owned(), "hook".to_owned()]),
+        };
+        let id = match scope.hook {
+            Some(id) => id.to_owned(),
+            None => {
+                let hooks = pages::<Hook>(api, api.url(&path), |_| true).await?;
+                let hooks = hooks.into_iter().map(|hook| (hook.id.to_string(), hook.config.url));
+                scope.pick(&hooks.collect::<Vec<_>>())?
+            }
+        };
+        path.push(&id);
+        Ok(path.into_iter().map(str::to_owned).collect())
+    }
+}
+
+#[derive(Deserialize)]
+struct Hook {
+    id: u64,
+    config: HookConfig,
+}
+
+#[derive(Deserialize)]
+struct HookConfig {
+    #[serde(default)]
+    url: String,
+}
+
+#[derive(Deserialize)]
+struct Attempt {
+    id: u64,
+    /// The `X-GitHub-Delivery` header, which all attempts at one event share.
+    guid: String,
+    #[serde(deserialize_with = "rfc3339")]
+    delivered_at: Timestamp,
+    status_code: u16,
+    event: String,
+}
+
+fn rfc3339<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Timestamp, D::Error> {
+    when::rfc3339(&String::deserialize(deserializer)?).ok_or_else(|| D::Error::custom("not a time"))
+}
+
+/// Each event once, newest first.
+pub async fn list(api: &Api, owner: &HookOwner, scope: &Scope<'_>) -> Result<Vec<Listed>> {
+    let hook = owner.hook(api, scope).await?;
+    let deliveries: Vec<&str> = hook.iter().map(String::as_str).chain(["deliveries"]).collect();
+    let is_recent = |attempt: &Attempt| attempt.delivered_at >= scope.since;
+    let attempts = pages(api, api.url(&deliveries), is_recent).await?;
+
+    let mut events = HashMap::<String, Listed>::new();
+    // An event's first attempt comes last, and gives it its time.
+    for attempt in attempts {
+        let succeeded = (200..300).contains(&attempt.status_code);
+        let url = api.url(&[&deliveries[..], &[&attempt.id.to_string(), "attempts"]].concat());
+        let listed = Listed {
+            delivered: succeeded || events.get(&attempt.guid).is_some_and(|later| later.delivered),
+            id: attempt.guid.clone(),
+            event_type: attempt.event,
+            at: attempt.delivered_at,
+            recovery: Recovery::Ask { url, form: String::new(), pause: BETWEEN_REQUESTS },
+        };
+        events.insert(attempt.guid, listed);
+    }
+    let mut events: Vec<Listed> = events.into_values().collect();
+    events.sort_by(|one, other| (other.at, &other.id).cmp(&(one.at, &one.id)));
+    Ok(events)
+}
+
+/// The wanted items, up to the first page that ends in an unwanted one.
+async fn pages<T: DeserializeOwned>(
+    api: &Api,
+    mut first: Url,
+    wanted: impl Fn(&T) -> bool,
+) -> Result<Vec<T>> {
+    first.set_query(Some("per_page=100"));
+    let (mut items, mut seen, mut next) = (Vec::new(), HashSet::new(), Some(first));
+    while let Some(url) = next {
+        ensure!(
+            seen.insert(url.clone()),
+            "the pages of {} run in a circle: try again later",
+            url.path()
+        );
+        let (page, after): (Vec<T>, _) = api.get(&url).await?;
+        next = after.filter(|_| page.last().is_none_or(&wanted));
+        items.extend(page.into_iter().filter(&wanted));
+    }
+    Ok(items)
+}

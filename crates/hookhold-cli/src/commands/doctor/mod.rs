@@ -1,0 +1,43 @@
+//! `hookhold doctor`: `look` and `aws` gather facts, and `judge` makes findings of them.
+
+mod aws;
+mod facts;
+mod finding;
+mod judge;
+mod look;
+
+use anyhow::{Result, ensure};
+
+use self::finding::{Finding, Level};
+use crate::context::{Access, Context};
+use crate::exit::Exit;
+use crate::options::Options;
+use crate::output::{self, count};
+
+pub async fn run(options: &Options) -> Result<()> {
+    let context = Context::open(options, Access::Read).await?;
+    let findings = judge::findings(&context.config, &look::facts(&context).await?);
+    if options.json {
+        findings.iter().try_for_each(output::json)?;
+    } else {
+        output::table(&[], findings.iter().flat_map(rows))?;
+    }
+    let failures = findings.iter().filter(|finding| finding.level == Level::Failure).count();
+    ensure!(failures == 0, Exit::Unhealthy.because(format!("{} failed", count(failures, "check"))));
+    Ok(())
+}
+
+fn rows(finding: &Finding) -> impl Iterator<Item = Vec<String>> {
+    let level = match finding.level {
+        Level::Ok => "ok",
+        Level::Unknown => "unknown",
+        Level::Warning => "warning",
+        Level::Failure => "FAILURE",
+    };
+    let remedy = finding
+        .remedy
+        .iter()
+        .map(|remedy| vec![String::new(), String::new(), format!("-> {remedy}")]);
+    std::iter::once(vec![level.to_owned(), finding.check.clone(), finding.detail.clone()])
+        .chain(remedy)
+}

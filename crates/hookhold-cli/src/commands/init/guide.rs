@@ -1,0 +1,75 @@
+//! The commands that come next, for the terminal and for the project's README.
+
+use hookhold_core::config::{Config, Endpoint, is_loopback};
+use hookhold_core::secret::Owner;
+
+use super::project::{Handler, Project};
+
+pub fn about(project: &Project) -> String {
+    let handled = match &project.handler {
+        Handler::None => None,
+        Handler::Rust(_) => Some(
+            "The handlers are in `functions/processor/src/lib.rs`. `cargo run --` is the `hookhold` \
+             command with them compiled in."
+                .to_owned(),
+        ),
+        Handler::Remote(language) => Some(format!(
+            "The handler is `{}`. `hookhold dev` calls it over HTTP, and the stack runs it as a \
+             Lambda function.",
+            language.code
+        )),
+    };
+    let forwarded = project.forward_to.as_ref().map(|_| {
+        "Every event is forwarded to the destination `app`, signed as Standard Webhooks. Until that \
+         answers, deliveries wait."
+            .to_owned()
+    });
+    handled.into_iter().chain(forwarded).collect::<Vec<_>>().join("\n")
+}
+
+/// What `sam build` needs for this project.
+pub fn tools(project: &Project) -> &'static str {
+    match &project.handler {
+        Handler::None => "",
+        Handler::Rust(_) => ", and Rust, Cargo Lambda and Zig",
+        Handler::Remote(language) => language.tools,
+    }
+}
+
+pub fn run(project: &Project) -> Vec<String> {
+    let (program, source, mut steps) = match &project.handler {
+        Handler::None => ("hookhold", project.providers[0].name(), Vec::new()),
+        Handler::Rust(_) => ("cargo run -q --", "stripe", vec!["cargo test".to_owned()]),
+        Handler::Remote(language) => {
+            let serve = format!(". ./.env && {}  # in a terminal of its own", language.serve);
+            (
+                "hookhold",
+                "stripe",
+                vec![language.install.to_owned(), language.test.to_owned(), serve],
+            )
+        }
+    };
+    steps.push(format!("{program} dev  # in a terminal of its own"));
+    steps.push(format!("{program} send {source}"));
+    steps.push(format!("{program} events list"));
+    steps
+}
+
+pub fn deploy(project: &Project, config: &Config) -> Vec<String> {
+    let mut steps = Vec::new();
+    for (name, destination) in &config.destinations {
+        if matches!(&destination.endpoint, Endpoint::Http { url, .. } if is_loopback(url)) {
+            steps.push(format!(
+                "# First give [destinations.{name}] its public URL in hookhold.toml."
+            ));
+        }
+    }
+    steps.extend(["sam build", "sam deploy"].map(str::to_owned));
+    let secrets = config.secret_ids().into_iter().map(|id| match id.owner {
+        Owner::Source => format!("secrets set {}", id.name),
+        Owner::Handler | Owner::Destination => format!("secrets set {} --generate", id.name),
+    });
+    let commands = secrets.chain(["status", "doctor"].map(str::to_owned));
+    steps.extend(commands.map(|command| format!("hookhold {command} --stack {}", project.name)));
+    steps
+}

@@ -1,0 +1,1 @@
+../../../../../../../../functions/processor/src/lib.rs
