@@ -9,6 +9,8 @@ use crate::work::{Cause, Outcome, Setback, State};
 
 /// A longer `Retry-After` is cut to this.
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(24 * 60 * 60);
+/// Time enough for a wake-up and the longest send.
+const TO_REPEAT: Duration = Duration::from_secs(60);
 /// An outage this long must cause no flood of reviews.
 const LONG_OUTAGE: Duration = Duration::from_secs(6 * 60 * 60);
 
@@ -104,6 +106,14 @@ impl Delivery {
                 Idempotent::Always => true,
             }
     }
+
+    /// The latest time to plan a repeat for, so that a long backoff does not waste the window.
+    fn last_chance(&self, idempotent: Idempotent) -> Option<Timestamp> {
+        match idempotent {
+            Idempotent::For(window) if self.in_doubt => Some(self.first_sent? + window - TO_REPEAT),
+            _ => None,
+        }
+    }
 }
 
 impl Row<Delivery> {
@@ -134,7 +144,9 @@ impl Row<Delivery> {
         }
         self.work.fail(&self.key, now, &setback);
         if self.work.state() == State::Accepted {
-            self.work.wait_until(self.work.indexed_at().max(sent.not_before(now)));
+            let last_chance = self.data.last_chance(terms.idempotent).filter(|&at| at > now);
+            let due = self.work.indexed_at().min(last_chance.unwrap_or(Timestamp::MAX));
+            self.work.wait_until(due.max(sent.not_before(now)));
         }
     }
 }
