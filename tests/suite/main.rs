@@ -1,5 +1,6 @@
 mod backfill;
 mod doctor;
+mod outbox;
 mod project;
 mod starter;
 mod stored_format;

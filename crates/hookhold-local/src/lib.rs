@@ -17,7 +17,8 @@ pub use kit::{Fault, Response, Stored, TestInbox};
 #[doc(hidden)]
 pub mod host {
     pub use crate::database::{
-        Database, DatabaseError, DbCall, DbReply, Hook, Stream, StreamRecord, TABLE, client, plain,
+        Database, DatabaseError, DbCall, DbReply, Hook, Stream, StreamRecord, TABLE, client,
+        loopback_sdk, plain,
     };
     pub use crate::dev::{Attached, Dev, DevError, DevOptions, Endpoints, attach, folder_vault};
     pub use crate::functions::{Functions, Message, TIMEOUT};

@@ -41,7 +41,7 @@ pub fn client(hook: Arc<dyn Hook>) -> aws_sdk_dynamodb::Client {
 }
 
 /// For a service at `endpoint`, which the caller knows to be on this machine.
-pub(crate) fn loopback_sdk(endpoint: &str, region: &str) -> SdkConfig {
+pub fn loopback_sdk(endpoint: &str, region: &str) -> SdkConfig {
     sdk(endpoint, region, aws::https_client())
 }
 

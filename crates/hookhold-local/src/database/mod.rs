@@ -16,7 +16,7 @@ use hookhold_core::time::Timestamp;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-pub(crate) use self::connector::loopback_sdk;
+pub use self::connector::loopback_sdk;
 pub use self::connector::{Hook, client};
 pub use self::stream::{Stream, StreamRecord};
 pub use self::wire::{DbCall, DbReply, plain};
