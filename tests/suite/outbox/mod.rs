@@ -3,6 +3,7 @@
 mod aws;
 mod contracts;
 mod http;
+mod killed;
 mod outages;
 mod remote;
 mod routes;
