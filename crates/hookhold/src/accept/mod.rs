@@ -153,7 +153,10 @@ impl Ingress {
             }
             received => received,
         };
-        received.map_err(Refused::Provider)
+        received.map_err(|refusal| match refusal {
+            Refusal::MissingSignature if tenant.is_some() => Refused::UnsignedForTenant,
+            refusal => Refused::Provider(refusal),
+        })
     }
 
     /// Lets the TLS handshake with DynamoDB overlap a cold start's fetch of the secret.

@@ -12,6 +12,8 @@ use crate::telemetry::{Line, Metric, Step};
 pub(super) enum Refused {
     UnknownSource,
     UnknownTenant,
+    /// Answered as for an unknown tenant, or the reply would show that this one exists.
+    UnsignedForTenant,
     WrongMethod,
     Unreadable,
     TooLarge(usize),
@@ -28,7 +30,9 @@ impl Refused {
         match self {
             Self::Unreadable => (400, "unreadable"),
             Self::UnknownTenant => (401, "unknown_tenant"),
-            Self::Provider(Refusal::MissingSignature) => (401, "missing_signature"),
+            Self::Provider(Refusal::MissingSignature) | Self::UnsignedForTenant => {
+                (401, "missing_signature")
+            }
             Self::Provider(Refusal::BadSignature) => (401, "bad_signature"),
             Self::Provider(Refusal::StaleSignature) => (401, "stale_signature"),
             Self::UnknownSource => (404, "unknown_source"),
@@ -48,7 +52,7 @@ impl Refused {
     fn message(&self) -> String {
         match self {
             Self::UnknownSource => "no such source: send to /hooks/{source}, as named in hookhold.toml".to_owned(),
-            Self::UnknownTenant => Refusal::BadSignature.to_string(),
+            Self::UnknownTenant | Self::UnsignedForTenant => Refusal::BadSignature.to_string(),
             Self::WrongMethod => "this source's provider does not use this method: send a POST".to_owned(),
             Self::Unreadable => "the body is marked as base64 and is not".to_owned(),
             Self::TooLarge(limit) => format!("the body is over this source's max_body of {limit} bytes"),
@@ -66,7 +70,9 @@ impl Refused {
 
     pub fn reply(&self) -> Reply {
         let (status, reason) = match self {
-            Self::UnknownTenant => Self::Provider(Refusal::BadSignature).class(),
+            Self::UnknownTenant | Self::UnsignedForTenant => {
+                Self::Provider(Refusal::BadSignature).class()
+            }
             _ => self.class(),
         };
         json_reply(
