@@ -1,8 +1,6 @@
 //! When the next sweep would find something to do. Leaving out the others is what keeps an idle
 //! `dev` quiet, and lets a test pass days in a moment.
 
-use std::time::Duration;
-
 use hookhold_core::config::Config;
 use hookhold_core::index::{self, Kind, Lane};
 use hookhold_core::time::Timestamp;
@@ -11,13 +9,13 @@ use serde_json::json;
 
 use crate::database::{CONTROL, Database, DatabaseError, TABLE};
 
-/// The partitions that a sweep wakes work from, and how long after an entry's time.
-const WOKEN: [(Kind, State, Duration); 5] = [
-    (Kind::Event, State::Accepted, Duration::ZERO),
-    (Kind::Event, State::Processing, Duration::ZERO),
-    (Kind::Event, State::NeedsReview, GRACE),
-    (Kind::Delivery, State::Accepted, Duration::ZERO),
-    (Kind::Delivery, State::Processing, Duration::ZERO),
+/// The work that a sweep wakes.
+const WOKEN: [(Kind, State); 5] = [
+    (Kind::Event, State::Accepted),
+    (Kind::Event, State::Processing),
+    (Kind::Event, State::NeedsReview),
+    (Kind::Delivery, State::Accepted),
+    (Kind::Delivery, State::Processing),
 ];
 
 /// What is known of the latest sweep.
@@ -38,25 +36,29 @@ impl LastSweep {
         config: &Config,
     ) -> Result<Option<Timestamp>, DatabaseError> {
         let is_outdated = self.woke_work || *database.writes().borrow() != self.writes;
-        let mut times = probes(database)?;
-        for (kind, state, delay) in WOKEN {
-            for shard in 0..config.shards.get() {
-                let due = entries(database, &index::partition(kind, state, shard))?
-                    .into_iter()
-                    .map(|at| at + delay);
-                times.extend(
-                    due.filter(|&due| {
-                        due > self.at || (is_outdated && state != State::NeedsReview)
-                    })
-                    .min(),
-                );
+        let is_news = |due: &Timestamp| *due > self.at || is_outdated;
+        let mut next = probes(database)?.into_iter().filter(is_news).min();
+        for (kind, state, shard) in partitions(config) {
+            for (lane, at) in entries(database, &index::partition(kind, state, shard))? {
+                let due = match state {
+                    // A parked event gets one more look, in case a late worker has committed it.
+                    State::NeedsReview => Some(at + GRACE).filter(|&due| due > self.at),
+                    // The change may have been the end of its pause.
+                    _ if lane.held_by.is_some() && is_outdated => Some(self.at),
+                    _ => Some(at).filter(is_news),
+                };
+                next = next.into_iter().chain(due).min();
             }
         }
-        Ok(times.into_iter().filter(|&due| due > self.at || is_outdated).min())
+        Ok(next)
     }
 }
 
-fn entries(database: &Database, partition: &str) -> Result<Vec<Timestamp>, DatabaseError> {
+fn partitions(config: &Config) -> impl Iterator<Item = (Kind, State, u32)> {
+    (0..config.shards.get()).flat_map(|shard| WOKEN.map(|(kind, state)| (kind, state, shard)))
+}
+
+fn entries(database: &Database, partition: &str) -> Result<Vec<(Lane, Timestamp)>, DatabaseError> {
     let query = json!({
         "TableName": TABLE,
         "IndexName": index::NAME,
@@ -64,7 +66,7 @@ fn entries(database: &Database, partition: &str) -> Result<Vec<Timestamp>, Datab
         "ExpressionAttributeValues": { ":partition": { "S": partition } },
     });
     let entries = database.items("Query", query)?;
-    Ok(entries.iter().filter_map(|entry| Some(Lane::parse(entry["isk"].as_str()?)?.1)).collect())
+    Ok(entries.iter().filter_map(|entry| Lane::parse(entry["isk"].as_str()?)).collect())
 }
 
 /// When each destination that is held as down gets its next try.

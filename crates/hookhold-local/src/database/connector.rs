@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use aws_config::{BehaviorVersion, Region, SdkConfig};
+use aws_sdk_dynamodb::config::retry::RetryPartition;
 use aws_sdk_dynamodb::config::{Credentials, SharedCredentialsProvider};
 use aws_smithy_runtime_api::client::http::{
     HttpConnector, HttpConnectorFuture, SharedHttpClient, SharedHttpConnector, http_client_fn,
@@ -33,11 +34,11 @@ impl Hook for Database {
 /// A client with the functions' own retries and timeouts, whose every attempt goes to `hook`.
 pub fn client(hook: Arc<dyn Hook>) -> aws_sdk_dynamodb::Client {
     let connector = SharedHttpConnector::new(InProcess(hook));
-    aws::dynamodb(&sdk(
-        "http://127.0.0.1",
-        "us-east-1",
-        http_client_fn(move |_, _| connector.clone()),
-    ))
+    let http = http_client_fn(move |_, _| connector.clone());
+    let config = aws::dynamodb(&sdk("http://127.0.0.1", "us-east-1", http)).config().to_builder();
+    // Clients would otherwise share one budget of retries, and one test's faults would reach another.
+    let own_budget = RetryPartition::custom("in-process").build();
+    aws_sdk_dynamodb::Client::from_conf(config.retry_partition(own_budget).build())
 }
 
 /// For a service at `endpoint`, which the caller knows to be on this machine.

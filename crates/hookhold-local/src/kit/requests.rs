@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
-use std::path::Path;
 
 use bytes::Bytes;
 use hookhold::host::GatewayRequest;
 use hookhold_core::digest::Digest;
 use hookhold_core::key::Key;
 use hookhold_core::provider::{Draft, Signed};
+use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use super::{TestInbox, config_file};
@@ -47,14 +47,14 @@ impl TestInbox {
     /// Signs and sends a file under the project's `events/`, such as `stripe/invoice.paid.json`.
     ///
     /// Its folder names the source. Where the provider puts the type in a header, the file's name
-    /// gives it. Sending one file twice is a redelivery.
+    /// gives it, with `%2F` for `/`. Sending one file twice is a redelivery.
     pub async fn deliver(&self, sample: &str) -> Response {
         let file = config_file().with_file_name("events").join(sample);
         let body =
             std::fs::read(&file).unwrap_or_else(|error| panic!("{}: {error}", file.display()));
         let (to, name) = sample.rsplit_once('/').expect("name a sample as SOURCE/FILE");
-        let event_type =
-            Path::new(name).file_stem().map(|stem| stem.to_string_lossy().into_owned());
+        let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
+        let event_type = Some(percent_decode_str(stem).decode_utf8_lossy().into_owned());
         self.request(&self.sign(to, Draft { event_type, ..self.draft(to, body) })).await
     }
 
@@ -92,7 +92,11 @@ impl TestInbox {
             (Some(url), None) => url.clone(),
             (None, _) => format!("https://inbox.example/hooks/{to}"),
         };
-        Draft { url, id: Some(Digest::of(&body).to_string()), body, ..source.provider.sample() }
+        let sample = source.provider.sample();
+        // A sender of forms may also send JSON.
+        let is_json = matches!(body.first(), Some(b'{' | b'['));
+        let content_type = sample.content_type.filter(|_| !is_json);
+        Draft { url, id: Some(Digest::of(&body).to_string()), content_type, body, ..sample }
     }
 
     /// Signs at the test's clock, with the current secret of `to`.
