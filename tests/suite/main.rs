@@ -3,5 +3,6 @@ mod doctor;
 mod outbox;
 mod project;
 mod starter;
+mod inbox;
 mod stored_format;
 mod support;

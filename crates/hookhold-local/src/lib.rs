@@ -26,3 +26,7 @@ pub mod host {
     pub use crate::kit::{Effect, Hold};
     pub use crate::memory::{DelayQueue, ManualClock, MemoryBucket, MemoryLog, MemoryVault};
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/handlers.md")]
+struct Manual;

@@ -1,0 +1,135 @@
+//! The core's vectors, which hookhold did not sign, through the gateway and the ingress.
+
+use base64::Engine as _;
+use base64::prelude::BASE64_STANDARD;
+use hookhold_core::time::Timestamp;
+use hookhold_local::Response;
+
+use super::*;
+
+const SETS: [&str; 2] = [
+    include_str!("../../../crates/hookhold-core/tests/vectors/sdk.json"),
+    include_str!("../../../crates/hookhold-core/tests/vectors/documented.json"),
+];
+
+struct Vector(Value);
+
+fn vectors() -> Vec<Vector> {
+    SETS.into_iter()
+        .flat_map(|set| serde_json::from_str::<Vec<Value>>(set).unwrap())
+        .map(Vector)
+        .collect()
+}
+
+impl Vector {
+    fn text(&self, field: &str) -> &str {
+        self.0[field].as_str().unwrap_or_default()
+    }
+
+    fn title(&self) -> String {
+        format!("{}/{}", self.text("provider"), self.text("name"))
+    }
+
+    fn source(&self) -> &str {
+        self.text("url").split(['/', '?']).skip_while(|&part| part != "hooks").nth(1).unwrap()
+    }
+
+    fn request(&self) -> Signed {
+        let headers = self.0["headers"].as_object().unwrap().iter();
+        Signed {
+            method: self.text("method").parse().unwrap(),
+            url: self.text("url").to_owned(),
+            headers: headers
+                .map(|(name, value)| {
+                    (name.parse().unwrap(), value.as_str().unwrap().parse().unwrap())
+                })
+                .collect(),
+            body: BASE64_STANDARD.decode(self.text("body_base64")).unwrap().into(),
+        }
+    }
+
+    /// An inbox that serves the vector's URL, at the window of its provider's SDK.
+    async fn inbox(&self) -> TestInbox {
+        let provider = self.text("provider").trim_end_matches("_v2a");
+        let source = self.source();
+        let keys = match (provider, self.text("endpoint_id")) {
+            ("paddle", _) => "tolerance = '5s'".to_owned(),
+            ("linear", _) => "tolerance = '60s'".to_owned(),
+            (_, "") => String::new(),
+            (_, id) => format!("scheme.endpoint_id = '{id}'"),
+        };
+        let config = format!(
+            "tables.counters.key = 'id'\n[sources.{source}]\nprovider = '{provider}'\n{keys}"
+        );
+        let tally = app().on(source, "*", async |_: Event<hookhold::Raw>| Ok(adding(1)));
+        TestInbox::with_config(tally, &config).await
+    }
+
+    async fn send(&self, inbox: &TestInbox) -> Response {
+        inbox.set_secret(self.source(), self.text("secret"));
+        inbox.set_clock(Timestamp::from_secs(self.0["now_unix"].as_u64().unwrap()));
+        let response = inbox.request(&self.request()).await;
+        inbox.drain().await;
+        response
+    }
+
+    fn assert_answered(&self, response: &Response) {
+        let (expected, title) = (&self.0["handshake_reply"], self.title());
+        assert_eq!(
+            u64::from(response.status),
+            expected["status"].as_u64().unwrap_or(200),
+            "{title}"
+        );
+        assert_eq!(response.body, expected["body"].as_str().unwrap_or_default(), "{title}");
+        for (name, value) in expected["headers"].as_object().into_iter().flatten() {
+            assert_eq!(value, &response.headers[name.as_str()], "{title}");
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn only_valid_events_are_stored_and_each_is_applied() {
+    for vector in vectors() {
+        let (inbox, title) = (vector.inbox().await, vector.title());
+
+        let response = vector.send(&inbox).await;
+
+        let mut events = 0;
+        if vector.text("expect") != "valid" {
+            assert_eq!(response.status, 401, "{title}");
+        } else if vector.0.get("handshake_reply").is_some() {
+            vector.assert_answered(&response);
+        } else {
+            assert!(response.status < 300, "{title}: {response:?}");
+            let (stored, sent) = (inbox.event(response.key()).await.body, vector.request().body);
+            let is_item =
+                sent.starts_with(b"[") && sent.windows(stored.len()).any(|part| part == stored);
+            // Adyen signs inside the body, and no signature is stored.
+            assert!(stored == sent || is_item || vector.text("provider") == "adyen", "{title}");
+            events = response.keys.len();
+        }
+        assert_eq!(
+            (inbox.rows().len(), total(&inbox).await),
+            (2 * events, events as i64),
+            "{title}"
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_retry_and_its_original_are_one_event_and_no_conflict() {
+    let vectors = vectors();
+    let retries: Vec<&Vector> =
+        vectors.iter().filter(|vector| !vector.text("duplicate_of").is_empty()).collect();
+    assert!(retries.len() >= 10);
+    for retry in retries {
+        let title = format!("{}/{}", retry.text("provider"), retry.text("duplicate_of"));
+        let original = vectors.iter().find(|vector| vector.title() == title).unwrap();
+        let inbox = original.inbox().await;
+
+        let (first, second) = (original.send(&inbox).await, retry.send(&inbox).await);
+
+        assert!(second.status < 300 && first.key() == second.key(), "{title}: {second:?}");
+        assert_eq!((inbox.rows().len(), total(&inbox).await), (2, 1), "{title}");
+    }
+}
