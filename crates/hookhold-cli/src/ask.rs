@@ -12,14 +12,17 @@ use crate::options::Options;
 /// Two of these fit in one Secrets Manager value.
 const MAX_SECRET: usize = 16 * 1024;
 
-/// Goes on only with consent. `question` holds no sender's text.
-pub fn confirm(options: &Options, question: &str) -> Result<()> {
+/// Goes on only with consent. `warning` is a sentence, and holds no sender's text.
+pub fn confirm(options: &Options, warning: &str) -> Result<()> {
     if options.yes {
         return Ok(());
     }
-    let unasked = format!("{question} There is no terminal to ask on: pass --yes to go ahead");
+    let unasked = format!("there is no terminal to ask on: pass --yes to go ahead. {warning}");
     ensure!(stdin().is_terminal() && stderr().is_terminal(), Exit::Usage.because(unasked));
-    let prompt = Confirm::new().with_prompt(question).default(false).wait_for_newline(true);
+    let prompt = Confirm::new()
+        .with_prompt(format!("{warning} Go ahead?"))
+        .default(false)
+        .wait_for_newline(true);
     ensure!(prompt.interact()?, Exit::Refused.because("nothing was changed"));
     Ok(())
 }

@@ -103,3 +103,8 @@ pub fn unknown<'a>(what: &str, name: &str, known: impl Iterator<Item = &'a str>)
     };
     Exit::NotFound.because(format!("there is no {what} `{name}`: {choice}"))
 }
+
+/// Whether `name` is a source that serves tenants.
+pub fn has_tenants(config: &Config, name: &str) -> bool {
+    config.sources.get(name).is_some_and(|source| source.tenants)
+}

@@ -81,7 +81,7 @@ impl Repair {
             (keys, Ok(()))
         } else {
             if let Some(warning) = self.warning {
-                ask::confirm(options, &format!("{warning} Go ahead?"))?;
+                ask::confirm(options, warning)?;
             }
             run.act(keys, rate).await
         };

@@ -146,8 +146,7 @@ impl Query {
         for name in unknown_source.chain(unknown_destination) {
             output::note(format_args!("`{name}` is not in the inbox's configuration."));
         }
-        let has_tenants =
-            source.as_ref().and_then(|name| config.sources.get(name)).is_some_and(|it| it.tenants);
+        let has_tenants = source.as_ref().is_some_and(|name| options::has_tenants(config, name));
         if has_tenants && tenant.is_none() && !self.events.is_empty() {
             output::note("To find a tenant's event by its id, add --tenant.");
         }

@@ -5,9 +5,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, anyhow, ensure};
+use aws_config::profile::ProfileFileCredentialsProvider;
+use aws_config::provider_config::ProviderConfig;
 use aws_config::timeout::TimeoutConfig;
 use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_sdk_cloudformation::error::ProvideErrorMetadata;
+use aws_sdk_sts::config::SharedCredentialsProvider;
 use hookhold::host::aws::{self, S3Bucket, SecretsManager, SqsQueues};
 use hookhold::host::{Absent, Ports, SystemClock, Unavailable};
 
@@ -97,5 +100,13 @@ async fn load_sdk(options: &Options) -> SdkConfig {
     if let Some(region) = &options.region {
         loader = loader.region(Region::new(region.clone()));
     }
-    loader.load().await
+    let sdk = loader.load().await;
+    let Some(profile) = &options.profile else { return sdk };
+    // The SDK would prefer keys in the environment, which may be another account's.
+    let reach = ProviderConfig::without_region()
+        .with_http_client(aws::https_client())
+        .with_region(sdk.region().cloned());
+    let credentials =
+        ProfileFileCredentialsProvider::builder().configure(&reach).profile_name(profile).build();
+    sdk.into_builder().credentials_provider(SharedCredentialsProvider::new(credentials)).build()
 }

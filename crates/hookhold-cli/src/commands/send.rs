@@ -42,7 +42,7 @@ pub async fn run(args: Args, options: &Options) -> Result<()> {
     let sender = Sender::new(&context, &args.source, args.tenant.as_deref()).await?;
     let draft = args.draft(&sender.source.provider)?;
     if let Some(stack) = &context.stack {
-        ask::confirm(options, &format!("Send an event that `{}` will take as real?", stack.name))?;
+        ask::confirm(options, &format!("Stack `{}` will take this event as real.", stack.name))?;
     }
     let signed = sender.sign(draft)?;
     let events = sender.events(&signed);
@@ -55,8 +55,14 @@ pub async fn run(args: Args, options: &Options) -> Result<()> {
         output::json(&json!({ "status": reply.status, "reply": reply.reply, "keys": keys }))?;
     } else {
         output::line(format!("{}  {}", reply.summary(), keys.join(" ")).trim_end())?;
-        if reply.reply["result"] == "duplicate" && args.id.is_none() {
-            output::note("The inbox has this event already. For a new one, give it another id.");
+        match reply.reply["result"].as_str() {
+            Some("duplicate") => output::note(
+                "The inbox has this event already. For a new one, change its id, as with --id.",
+            ),
+            Some("conflict") => output::note(
+                "Other content came first under this id: see `hookhold conflicts list`.",
+            ),
+            _ => {}
         }
     }
     ensure!(reply.is_success(), Exit::Refused.because("the inbox refused the request"));
@@ -95,11 +101,10 @@ impl Args {
             let cause = format!("this source reads an event's {flag} from its body");
             Exit::Usage.because(format!("{cause}: leave out --{flag}, and send a file that has it"))
         };
-        // Some providers join a header and a field of the body, as in `issues.opened`.
-        let typed = self.event_type.as_ref().is_none_or(|it| event.event_type.contains(it));
+        let typed = self.event_type.as_ref().is_none_or(|it| event.event_type == *it);
         ensure!(typed, ignored("type"));
         let is_file = self.what.as_deref().is_some_and(|it| it == "-" || Path::new(it).exists());
-        let identified = self.id.as_ref().is_none_or(|id| event.identity.to_string().contains(id));
+        let identified = self.id.as_ref().is_none_or(|id| event.identity.to_string() == *id);
         ensure!(identified || !is_file, ignored("id"));
         Ok(())
     }

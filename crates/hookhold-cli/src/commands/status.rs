@@ -7,13 +7,14 @@ use anyhow::{Result, ensure};
 use hookhold::host::{Health, Tally};
 use hookhold_core::index::Kind;
 use hookhold_core::secret::SecretId;
+use hookhold_core::time::Timestamp;
 use hookhold_core::work::State;
 use serde::Serialize;
 use serde_json::json;
 
 use crate::context::{Access, Context};
 use crate::exit::Exit;
-use crate::options::Options;
+use crate::options::{Options, has_tenants};
 use crate::output::{self, count, or_dash};
 use crate::when::{self, Time, relative};
 
@@ -39,8 +40,12 @@ struct Concern {
 pub async fn run(args: Args, options: &Options) -> Result<()> {
     let context = Context::open(options, Access::Read).await?;
     let (health, secrets) = tokio::join!(context.operator.health(), context.vault.list());
-    let (health, stored) = (health?, secrets?.into_iter().map(|(id, _)| id).collect());
-    let concerns = concerns(&context, &health, &stored);
+    let health = health?;
+    // Trouble with the secret store must not hide the rest.
+    let secrets =
+        secrets.inspect_err(|error| output::warn(format_args!("secrets are not checked: {error}")));
+    let missing = secrets.map(|stored| missing_secrets(&context, stored)).unwrap_or_default();
+    let concerns = concerns(&context, &health, &missing);
     if options.json {
         output::json(&as_json(&context, &health, &concerns))?;
     } else {
@@ -53,7 +58,19 @@ pub async fn run(args: Args, options: &Options) -> Result<()> {
     Ok(())
 }
 
-fn concerns(context: &Context, health: &Health, stored: &BTreeSet<SecretId>) -> Vec<Concern> {
+/// A source with tenants needs no secret of its own.
+fn missing_secrets(context: &Context, stored: Vec<(SecretId, Timestamp)>) -> Vec<SecretId> {
+    let stored: BTreeSet<_> = stored.into_iter().map(|(id, _)| id).collect();
+    let mut needed = context.config.secret_ids();
+    needed.retain(|id| {
+        !stored.contains(id)
+            && context.overrides.get(id).is_none()
+            && !has_tenants(&context.config, &id.name)
+    });
+    needed
+}
+
+fn concerns(context: &Context, health: &Health, missing: &[SecretId]) -> Vec<Concern> {
     let (now, mut concerns) = (when::now(), Vec::new());
     let mut add = |problem: String, next: String| {
         concerns
@@ -91,12 +108,8 @@ fn concerns(context: &Context, health: &Health, stored: &BTreeSet<SecretId>) -> 
             format!("events list --source {name} --limit 1"),
         );
     }
-    let has_tenants =
-        |id: &SecretId| context.config.sources.get(&id.name).is_some_and(|it| it.tenants);
-    for id in context.config.secret_ids() {
-        if !stored.contains(&id) && context.overrides.get(&id).is_none() && !has_tenants(&id) {
-            add(format!("`{}` has no secret", id.name), format!("secrets set {}", id.name));
-        }
+    for SecretId { name, .. } in missing {
+        add(format!("`{name}` has no secret"), format!("secrets set {name}"));
     }
     match health.last_sweep {
         Some(at) if now.since(at) < SWEEPER_STOPPED_AFTER => {}

@@ -20,7 +20,7 @@ use crate::webhook::Sender;
 use crate::when;
 
 /// What the example's handlers need.
-const CONFIG: &str = r#"
+pub const CONFIG: &str = r#"
 [sources.stripe]
 provider = "stripe"
 
@@ -54,11 +54,10 @@ pub fn project(options: &Options) -> Result<(Config, App)> {
 }
 
 /// A demo that cannot be played leaves the inbox serving all the same.
-pub async fn run(dev: &Dev, options: &Options) -> Result<()> {
+pub async fn run(dev: &Dev, options: &Options) {
     if let Err(error) = play(dev, options).await {
         output::warn(format_args!("the demo stopped: {error:#}"));
     }
-    Ok(())
 }
 
 async fn play(dev: &Dev, options: &Options) -> Result<()> {

@@ -61,10 +61,20 @@ fn readable(line: &str) -> Option<String> {
         field("Reason").or(field("cause")).map(str::to_owned),
         (attempt > 1).then(|| format!("attempt {attempt}")),
         field("error").map(str::to_owned),
-        field("key")
-            .filter(|_| result == "needs_review")
-            .map(|key| format!("(`events show {key}` says why)")),
+        field("key").and_then(|key| hint(step, result, key)),
     ];
     let details: Vec<String> = details.into_iter().flatten().collect();
     Some(format!("{}  {step:<7}  {result:<12}  {}", when::now(), details.join("  ")))
+}
+
+/// For results that make a newcomer wonder.
+fn hint(step: &str, result: &str, key: &str) -> Option<String> {
+    Some(match (step, result) {
+        ("process", "ignored") => "(no handler or route asks for it)".to_owned(),
+        ("process", "duplicate") => "(another event has used its once-per key)".to_owned(),
+        ("process", "stale") => "(a newer version has been applied)".to_owned(),
+        ("process", "needs_review" | "will retry") => format!("(`events show {key}` says why)"),
+        ("deliver", "needs_review" | "will retry") => format!("(`deliveries show {key}` says why)"),
+        _ => return None,
+    })
 }

@@ -14,7 +14,7 @@ use hookhold_local::host::{Dev, DevOptions, folder_vault};
 
 use super::secrets::check_usable;
 use crate::context::variable;
-use crate::options::Options;
+use crate::options::{Options, has_tenants};
 use crate::output;
 use crate::overrides::{Override, Overrides};
 
@@ -64,7 +64,7 @@ pub async fn run(args: Args, options: &Options) -> Result<()> {
     }
     warn(&config, &secrets, options);
     if args.demo {
-        demo::run(&dev, options).await?;
+        demo::run(&dev, options).await;
     }
     // The demo has told its own events already.
     lines.print(options.json, args.demo && !options.json);
@@ -110,6 +110,9 @@ impl Secrets {
 }
 
 fn greet(dev: &Dev, config: &Config, secrets: &Secrets, options: &Options) -> Result<()> {
+    if config.text == demo::CONFIG {
+        output::line("No sources are configured here, so this is the built-in example.")?;
+    }
     let (url, data) = (&dev.endpoints().url, options.data.display());
     output::line(format_args!("hookhold is listening on {url}, with its data in {data}"))?;
     output::line("")?;
@@ -141,8 +144,8 @@ fn warn(config: &Config, secrets: &Secrets, options: &Options) {
             options.config.display()
         ));
     }
-    let has_tenants = |id: &SecretId| config.sources.get(&id.name).is_some_and(|it| it.tenants);
-    for id in secrets.missing.iter().filter(|id| !has_tenants(id)) {
+
+    for id in secrets.missing.iter().filter(|id| !has_tenants(config, &id.name)) {
         let (name, program) = (&id.name, program(options));
         let effect = if id.owner == Owner::Source { "accepts nothing" } else { "is not called" };
         output::warn(format_args!(

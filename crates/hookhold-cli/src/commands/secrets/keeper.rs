@@ -11,7 +11,7 @@ use hookhold_local::host::folder_vault;
 use super::{Named, label};
 use crate::context::{Access, Context, variable};
 use crate::exit::Exit;
-use crate::options::{Options, unknown};
+use crate::options::{Options, has_tenants, unknown};
 use crate::output;
 use crate::overrides::Override;
 
@@ -113,8 +113,8 @@ fn resolve_in(config: &Config, Named { name, tenant }: &Named) -> Result<SecretI
         ensure!(config.secret_id(name).is_none(), Exit::Usage.because(needless));
         return Err(unknown("secret named", name, needed.iter().map(|id| id.name.as_str())));
     };
-    let has_tenants = config.sources.get(name).is_some_and(|source| source.tenants);
+
     let no_tenants = format!("`{name}` has no tenants: only a source with `tenants = true` does");
-    ensure!(tenant.is_none() || has_tenants, Exit::Usage.because(no_tenants));
+    ensure!(tenant.is_none() || has_tenants(config, name), Exit::Usage.because(no_tenants));
     Ok(SecretId { tenant: tenant.clone(), ..id.clone() })
 }

@@ -76,7 +76,7 @@ async fn rotating<'a>(
 
 fn state(keeper: &Keeper<'_>, id: &SecretId, is_stored: bool, is_rotating: bool) -> &'static str {
     let config = keeper.config();
-    let has_tenants = config.sources.get(&id.name).is_some_and(|source| source.tenants);
+    let has_tenants = options::has_tenants(config, &id.name);
     let is_used = config.secret_id(&id.name).is_some_and(|used| used.owner == id.owner)
         && (id.tenant.is_none() || has_tenants);
     match keeper.overridden(id) {

@@ -69,9 +69,8 @@ async fn set(keeper: &Keeper<'_>, new: &New) -> Result<()> {
     let secret = new.secret(keeper, config, &id)?;
     let replaces = keeper.vault.get(&id).await?.is_some();
     if replaces && new.generate {
-        let question =
-            format!("Replace the secret of {}, which its receiver still expects?", label(&id));
-        ask::confirm(keeper.options, &question)?;
+        let warning = format!("Calls to {} will fail until it has the new secret.", label(&id));
+        ask::confirm(keeper.options, &warning)?;
     }
     keeper.vault.put(&id, &secret.clone().into()).await?;
     let done = if replaces { "replaced" } else { "set" };
@@ -88,8 +87,11 @@ async fn rotate(keeper: &Keeper<'_>, new: &New) -> Result<()> {
     let secret = new.secret(keeper, config, &id)?;
     ensure!(secret != old.current, Exit::Refused.because("that is the present secret already"));
     if old.previous.as_ref().is_some_and(|previous| *previous != secret) {
-        let question = format!("{} is being rotated already. Drop its oldest secret?", label(&id));
-        ask::confirm(keeper.options, &question)?;
+        let warning = format!(
+            "A rotation of {} is under way, and its oldest secret will stop working.",
+            label(&id)
+        );
+        ask::confirm(keeper.options, &warning)?;
     }
     keeper
         .vault
@@ -107,7 +109,7 @@ async fn retire(keeper: &Keeper<'_>, named: &Named) -> Result<()> {
         output::note("No rotation is under way.");
         return report(keeper.options, &id, "unchanged");
     }
-    ask::confirm(keeper.options, &format!("Stop the old secret of {} for good?", label(&id)))?;
+    ask::confirm(keeper.options, &format!("The old secret of {} will stop working.", label(&id)))?;
     keeper.vault.put(&id, &keyring.current.into()).await?;
     keeper.record("secrets retire", &id).await?;
     report(keeper.options, &id, "retired")
@@ -115,7 +117,7 @@ async fn retire(keeper: &Keeper<'_>, named: &Named) -> Result<()> {
 
 async fn remove(keeper: &Keeper<'_>, named: &Named) -> Result<()> {
     let id = keeper.find_stored(named).await?;
-    ask::confirm(keeper.options, &format!("Delete the secret of {}?", label(&id)))?;
+    ask::confirm(keeper.options, &format!("The secret of {} will be deleted.", label(&id)))?;
     keeper.vault.delete(&id).await?;
     keeper.record("secrets remove", &id).await?;
     report(keeper.options, &id, "removed")
