@@ -1,6 +1,8 @@
 mod backfill;
+mod cli;
 mod doctor;
 mod outbox;
+mod operator_races;
 mod project;
 mod starter;
 mod inbox;

@@ -1,0 +1,83 @@
+//! `dev`, its demo, and its data across `kill -9`.
+
+use hookhold_core::provider::{Provider, Settings};
+use serde_json::Value;
+
+use super::{CONFIG, column, forwarding, invoice, project, send};
+use crate::support::dev::{Dev, Project, wait_for};
+use crate::support::receiver::{Receiver, Reply};
+
+fn demo(project: &Project) -> (Dev, Vec<Value>) {
+    let dev = project.dev_with(&["--demo"]);
+    dev.process.wait_for_line("the demo's end", |line| line.contains(r#""demo":"item""#));
+    let steps = dev.logs().into_iter().filter(|line| line["demo"].is_string()).collect();
+    (dev, steps)
+}
+
+#[tokio::test]
+async fn the_demo_plays_in_an_empty_folder_twice_and_its_secret_ends_with_it() {
+    let project = Project::empty();
+    for credits in [500, 1000] {
+        let (dev, steps) = demo(&project);
+        let statuses: Vec<_> = steps[..4].iter().map(|step| step["status"].clone()).collect();
+        assert_eq!(statuses, [202, 202, 401, 202]);
+        assert_eq!(column(&steps[..4], "outcome"), ["applied"; 4]);
+        assert_eq!(steps[3]["conflicts"], 1);
+        assert_eq!(steps[4]["item"], dev.item("accounts", "cus_1").await);
+        assert_eq!(steps[4]["item"]["credits"], credits);
+        project.run("send github").ok();
+    }
+
+    project.write("hookhold.toml", CONFIG);
+    let dev = project.dev();
+    project.run("send stripe").exits(1).says("hookhold secrets set stripe");
+    let secret = Provider::new("stripe", Settings::default()).unwrap().demo_secret();
+    let project = project.env("HOOKHOLD_SECRET_STRIPE", secret.expose());
+    project.run("send stripe").exits(4).says("503");
+    project.run("events show stripe:evt_1").exits(3);
+    wait_for("the warning", || dev.process.stderr().contains("secrets set stripe").then_some(()));
+}
+
+#[test]
+fn the_demo_leaves_a_real_secret_in_force() {
+    let project = Project::new(CONFIG);
+    project.set_secret("stripe", "whsec_real");
+    let (_dev, steps) = demo(&project);
+    assert_eq!(steps[0]["outcome"], "applied");
+    assert_eq!(column(&project.json("secrets list"), "state"), ["demo", "set"]);
+}
+
+#[test]
+fn people_get_urls_and_a_line_for_each_step() {
+    let project = project("");
+    let dev = project.spawn(&["dev", "--listen", "0"]);
+    dev.wait_for_line("the URL", |line| line.contains("/hooks/stripe"));
+    send(&project, &invoice("evt_1", "eur"));
+    let line = dev.wait_for_line("the review", |line| line.contains("needs_review"));
+    assert!(line.contains("stripe:evt_1  handler_asked_for_review"), "{line}");
+    project.run("dev --listen 0").exits(1).says("another `hookhold dev`");
+}
+
+#[tokio::test]
+async fn work_that_kill_9_cut_off_is_finished_once_by_the_next_run() {
+    let receiver = Receiver::start();
+    receiver.answer_next([Reply::silence()]);
+    let project = project(&forwarding(&receiver, true));
+    let dev = project.dev();
+    send(&project, &invoice("evt_1", "usd"));
+    receiver.wait_for(1).await;
+    let second = send(&project, &invoice("evt_2", "usd"));
+    drop(dev);
+    project.run("status").exits(1).says("no `hookhold dev` runs");
+
+    let dev = project.dev();
+    project.wait_for_state("stripe:evt_1/d1.0", "completed");
+    project.wait_for_state(&format!("{second}/d1.0"), "completed");
+    project.pipe("send stripe -", invoice("evt_1", "usd").to_string()).ok().says("duplicate");
+    assert_eq!(dev.item("accounts", "cus_1").await["credits"], 1000);
+    let mut ids: Vec<_> =
+        receiver.requests().iter().map(|it| it.header("webhook-id").to_owned()).collect();
+    ids.sort();
+    ids.dedup();
+    assert_eq!(ids.len(), 2, "a repeat carries the id of the send that was cut off");
+}
