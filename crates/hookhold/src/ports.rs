@@ -108,7 +108,7 @@ pub struct Call {
     pub timeout: Duration,
     /// Reading stops once the reply is longer than this.
     pub reply_limit: usize,
-    /// Whether an unknown result is harmless. If not, no idle connection is used: one that the
+    /// Whether an unknown result is harmless. If not, HTTP uses no idle connection: one that the
     /// other side has just closed would make the result unknown.
     pub repeatable: bool,
 }

@@ -8,6 +8,7 @@ use hookhold_core::outbox::{Sent, Verdict};
 use http::HeaderMap;
 use http::header::RETRY_AFTER;
 
+use super::BRIEFLY_IDLE;
 use crate::ports::{Call, Unavailable};
 
 /// A client that follows no redirect and repeats nothing.
@@ -34,7 +35,7 @@ pub(super) struct Http {
 
 fn build(idle_connections: usize) -> Result<reqwest::Client, String> {
     let client = http_client().no_proxy().pool_max_idle_per_host(idle_connections);
-    client.pool_idle_timeout(Duration::from_secs(4)).build().map_err(describe)
+    client.pool_idle_timeout(BRIEFLY_IDLE).build().map_err(describe)
 }
 
 fn describe(error: reqwest::Error) -> String {

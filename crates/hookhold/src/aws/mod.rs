@@ -22,10 +22,13 @@ pub use self::transport::Network;
 pub use self::vault::SecretsManager;
 
 /// rustls on ring. The SDK's default, aws-lc, spends over 20 ms seeding itself at the first handshake.
+const TLS: Provider = Provider::Rustls(CryptoMode::Ring);
+/// For calls that nothing repeats. Sending on a connection that the other side is just closing
+/// leaves the result unknown, and few servers close one this soon.
+const BRIEFLY_IDLE: Duration = Duration::from_secs(4);
+
 pub fn https_client() -> SharedHttpClient {
-    aws_smithy_http_client::Builder::new()
-        .tls_provider(Provider::Rustls(CryptoMode::Ring))
-        .build_https()
+    aws_smithy_http_client::Builder::new().tls_provider(TLS).build_https()
 }
 
 /// A client that gives up on a slow call soon enough to try again within a provider's deadline.

@@ -15,8 +15,8 @@ use hookhold_core::outbox::{Sent, Verdict};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
-use super::Lazy;
 use super::http::Http;
+use super::{BRIEFLY_IDLE, Lazy, TLS};
 use crate::ports::{Call, Target, Transport, Unavailable};
 
 /// How long a bus is taken to exist after it was seen.
@@ -38,7 +38,9 @@ impl Network {
     /// Without `sdk`, only HTTP is reached.
     pub fn new(sdk: Option<&SdkConfig>) -> Self {
         let aws = sdk.map(|sdk| {
-            let sdk = sdk.to_builder().retry_config(RetryConfig::disabled()).build();
+            let client = aws_smithy_http_client::Builder::new().pool_idle_timeout(BRIEFLY_IDLE);
+            let sdk = sdk.to_builder().http_client(client.tls_provider(TLS).build_https());
+            let sdk = sdk.retry_config(RetryConfig::disabled()).build();
             Services {
                 sqs: Lazy::new(&sdk, aws_sdk_sqs::Client::new),
                 lambda: Lazy::new(&sdk, aws_sdk_lambda::Client::new),
