@@ -146,7 +146,7 @@ async fn a_reply_is_bounded_in_time_and_in_size() {
         (endless(200), "20s", State::Completed),
         (endless(400), "20s", State::Accepted),
     ];
-    let checks = cases.map(|(reply, timeout, state)| async move {
+    for (reply, timeout, state) in cases {
         let (receiver, is_endless) = (Receiver::start(), timeout == "20s");
         receiver.answer_all(reply);
         let settings = format!("idempotent = false\ntimeout = \"{timeout}\"");
@@ -156,9 +156,6 @@ async fn a_reply_is_bounded_in_time_and_in_size() {
         assert_eq!(ended.state, state, "{}", ended.detail);
         // Had reading gone on to the timeout, the record would say that instead.
         assert_eq!(ended.detail.len() == 400 && ended.detail.ends_with('é'), is_endless);
-    });
-    for check in checks {
-        check.await;
     }
 }
 

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use base64::Engine as _;
+use base64::prelude::BASE64_STANDARD;
 use hookhold::host::{Action, plan_schema, request_schema};
 use hookhold::{App, ItemKey};
 use hookhold_local::host::TABLE;
@@ -131,6 +133,18 @@ async fn a_handler_gets_binary_as_base64_and_a_form_decoded() {
     assert_eq!((binary.get("body"), &binary["body_base64"]), (None, &json!("/wA=")));
     assert_eq!([&fields["body"], &fields["payload"]["Body"]], [form, "a é"]);
     assert_eq!(inbox.event(sent.key()).await.outcome, Some(Outcome::Applied));
+}
+
+#[tokio::test]
+async fn text_whose_escapes_would_pass_lambdas_limit_travels_as_base64() {
+    let rig = Rig::start().await;
+    rig.handler.answer_all(Reply::json(&json!({})));
+    let body = "\u{1}".repeat(1_000_001);
+    rig.inbox.send("stripe", &body).await;
+    rig.inbox.drain().await;
+
+    let request = rig.handler.requests()[0].json();
+    assert!(request["body"].is_null() && request["body_base64"] == BASE64_STANDARD.encode(body));
 }
 
 #[tokio::test]
