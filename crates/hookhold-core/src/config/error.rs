@@ -52,10 +52,26 @@ impl Mistake {
             (format!("{subject} cannot take that value"), format!("write {expected}"))
         } else if message.starts_with("duplicate key") {
             ("this key or table is defined twice".into(), "remove or rename one".into())
+        } else if let Some((cause, remedy)) = left_by_pasting(text, offset) {
+            (cause.into(), remedy.into())
         } else {
             (message.to_owned(), "correct the TOML; text needs straight quotes around it".into())
         };
         Self::new(offset, cause, remedy)
+    }
+}
+
+/// What copying from a web page leaves on the line at `offset`, where the parser's words mislead.
+fn left_by_pasting(text: &str, offset: usize) -> Option<(&'static str, &'static str)> {
+    let start = text.get(..offset)?.rfind('\n').map_or(0, |newline| newline + 1);
+    let line = text[start..].lines().next()?.trim_start_matches('\u{feff}');
+    let is_odd_space = |it: char| !it.is_ascii() && (it.is_whitespace() || it == '\u{200b}');
+    if line.trim_start().starts_with("```") {
+        Some(("this is a Markdown code fence", "remove the lines that begin with ```"))
+    } else if line.contains(is_odd_space) {
+        Some(("this line holds a no-break or invisible space", "type its spaces again"))
+    } else {
+        None
     }
 }
 

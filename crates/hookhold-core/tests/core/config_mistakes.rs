@@ -35,6 +35,8 @@ fn keys() {
     check(SOURCE, "provider = 'github'", "defined twice");
     check("", "[routes] #!\nsource = 'a'", "[[routes]]");
     check("[sources.a]", "provider = stripe", "quotes");
+    check("[sources.a]", "provider =\u{a0}'stripe'", "no-break");
+    check("", "```toml", "code fence");
 }
 
 #[test]
