@@ -1,9 +1,9 @@
 //! Asking the person at the terminal. Where there is none, nothing waits for an answer.
 
-use std::io::{IsTerminal, Read, stderr, stdin};
+use std::io::{IsTerminal, Read, Write, stderr, stdin};
 
 use anyhow::{Context as _, Result, ensure};
-use dialoguer::{Confirm, Password};
+use dialoguer::Password;
 use hookhold_core::secret::Secret;
 
 use crate::exit::Exit;
@@ -19,11 +19,12 @@ pub fn confirm(options: &Options, warning: &str) -> Result<()> {
     }
     let unasked = format!("there is no terminal to ask on: pass --yes to go ahead. {warning}");
     ensure!(stdin().is_terminal() && stderr().is_terminal(), Exit::Usage.because(unasked));
-    let prompt = Confirm::new()
-        .with_prompt(format!("{warning} Go ahead?"))
-        .default(false)
-        .wait_for_newline(true);
-    ensure!(prompt.interact()?, Exit::Refused.because("nothing was changed"));
+    // A plain line: a richer prompt leaves the cursor hidden when Ctrl-C is the answer.
+    write!(stderr(), "{warning} Go ahead? [y/N] ")?;
+    let mut answer = String::new();
+    stdin().read_line(&mut answer)?;
+    let agreed = ["y", "yes"].iter().any(|yes| answer.trim().eq_ignore_ascii_case(yes));
+    ensure!(agreed, Exit::Refused.because("nothing was changed"));
     Ok(())
 }
 

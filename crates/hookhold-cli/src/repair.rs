@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::num::NonZeroU32;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -21,7 +23,7 @@ use crate::output::{self, count};
 use crate::select::{Query, Select};
 use crate::{ask, listing};
 
-const AT_ONCE: usize = 16;
+pub const AT_ONCE: usize = 16;
 
 #[derive(clap::Args)]
 pub struct Targets {
@@ -181,12 +183,13 @@ impl Run<'_> {
         output::note(format_args!("{number} to {verb}{}.", place.unwrap_or_default()));
     }
 
-    /// Gives the keys that were changed. After a failure no more are begun, and those under way end.
+    /// Gives the keys that were changed. After a failure or Ctrl-C, only those under way are finished.
     async fn act(&self, keys: Vec<Key>, rate: NonZeroU32) -> (Vec<Key>, Result<()>) {
-        let (total, failed) = (keys.len(), std::cell::Cell::new(false));
+        let (total, stopping) = (keys.len(), stop_on_ctrl_c());
         let bar = output::progress(self.repair.verb, Some(total));
-        let paced =
-            stream::iter(keys).zip(ticks(rate)).take_while(|_| std::future::ready(!failed.get()));
+        let paced = stream::iter(keys)
+            .zip(ticks(rate))
+            .take_while(|_| std::future::ready(!stopping.load(Relaxed)));
         let mut answers =
             paced.map(|(key, ())| self.ask_inbox(key, false)).buffer_unordered(AT_ONCE);
         let (mut done, mut end) = (Vec::new(), Ok(()));
@@ -204,7 +207,7 @@ impl Run<'_> {
                     });
                 }
                 Err(error) => {
-                    failed.set(true);
+                    stopping.store(true, Relaxed);
                     end = Err(exit::about(&key, error));
                 }
             }
@@ -225,6 +228,21 @@ impl Run<'_> {
             (false, _) => output::line(format_args!("{result} {key}")),
         }
     }
+}
+
+/// The first Ctrl-C raises the flag, so that every change is still reported. The second one kills.
+fn stop_on_ctrl_c() -> Arc<AtomicBool> {
+    const INTERRUPTED: i32 = 130;
+    let stopping = Arc::new(AtomicBool::new(false));
+    let flag = stopping.clone();
+    tokio::spawn(async move {
+        while tokio::signal::ctrl_c().await.is_ok() {
+            if flag.swap(true, Relaxed) {
+                std::process::exit(INTERRUPTED);
+            }
+        }
+    });
+    stopping
 }
 
 /// Time that a slow store has cost is not made up for in a burst.

@@ -35,6 +35,9 @@ fn check(options: &Options) -> Result<Config> {
 }
 
 fn summarize(config: &Config, options: &Options) -> Result<()> {
+    if config.sources.is_empty() {
+        output::warn("there are no sources, so this inbox accepts nothing");
+    }
     if options.lacks_rust_handlers() {
         output::note("`cargo run -- check` also checks this project's Rust handlers.");
     }

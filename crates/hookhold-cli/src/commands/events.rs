@@ -1,6 +1,9 @@
 //! `hookhold events`
 
+use std::collections::HashSet;
+
 use anyhow::Result;
+use futures::{StreamExt, stream};
 use hookhold::host::{Action, Operator};
 use hookhold_core::index::Kind;
 use hookhold_core::key::{EventKey, Identity, Key};
@@ -9,7 +12,7 @@ use hookhold_core::repair::Declined;
 use crate::context::{Access, Context};
 use crate::listing::{self, List};
 use crate::options::Options;
-use crate::repair::{Repair, Repaired, Targets};
+use crate::repair::{AT_ONCE, Repair, Repaired, Targets};
 use crate::view::Told;
 use crate::{exit, output};
 
@@ -80,14 +83,16 @@ async fn show(key: &Key, options: &Options) -> Result<()> {
 async fn erase(repair: Repair, targets: Targets, options: &Options) -> Result<()> {
     let Repaired { context, keys, end } = repair.carry_out(targets, options).await?;
     end?;
-    let erased: std::collections::HashSet<_> = keys.iter().map(|key| &key.event).collect();
-    for event in keys.iter().map(|key| &key.event) {
-        for kin in
-            kin_of(&context.operator, event).await?.iter().filter(|kin| !erased.contains(kin))
-        {
+    let erased: HashSet<_> = keys.iter().map(|key| &key.event).collect();
+    let operator = &context.operator;
+    let lookups =
+        stream::iter(&keys).map(|key| async move { (key, kin_of(operator, &key.event).await) });
+    let mut lookups = lookups.buffered(AT_ONCE);
+    while let Some((key, kin)) = lookups.next().await {
+        for kin in kin?.iter().filter(|kin| !erased.contains(kin)) {
+            let command = format!("hookhold events erase {kin}{}", context.stack_flag());
             output::warn(format_args!(
-                "an accepted conflict left a copy of {event} under {kin}: run `hookhold events erase {kin}{}` too",
-                context.stack_flag()
+                "an accepted conflict left a copy of {key} under {kin}: run `{command}` too"
             ));
         }
     }
