@@ -15,7 +15,7 @@ use hookhold_core::record::{Laned, Revision, Row};
 use serde::Serialize;
 use serde_dynamo::Item;
 
-use super::{Store, StoreError, codec, random};
+use super::{Store, StoreError, codec};
 use crate::ports::Unavailable;
 
 /// The SDK does not repeat a write that met another transaction, so these waits are ours.
@@ -100,7 +100,8 @@ impl Store {
             };
             match (&result, waits.next()) {
                 (Err(WriteError::Failed(StoreError::Contended)), Some(wait)) => {
-                    tokio::time::sleep(Duration::from_millis(wait / 2 + random() % wait)).await;
+                    tokio::time::sleep(Duration::from_millis(wait / 2 + fastrand::u64(..wait)))
+                        .await;
                 }
                 _ => return result,
             }
