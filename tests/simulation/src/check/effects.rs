@@ -1,0 +1,126 @@
+//! Promise 2: at every moment the accounts are the sum of what has been claimed, each claim once.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use hookhold::host::Action;
+
+use super::{Checker, Effect, Fact, Item, Stored, Verdict, require};
+
+const REPROCESS: [Action; 2] =
+    [Action::Reprocess { with_sends: false }, Action::Reprocess { with_sends: true }];
+
+#[derive(Default)]
+pub struct Effects {
+    /// Event, generation and time. An erase writes a claim again, and that is no new one.
+    claims: BTreeSet<(String, Option<u64>, Option<u64>)>,
+    /// How often each event was applied.
+    pub applied: BTreeMap<String, usize>,
+    /// The event that was credited for each invoice.
+    invoices: BTreeMap<&'static str, String>,
+    /// By account and attribute.
+    accounts: BTreeMap<(String, &'static str), u64>,
+}
+
+impl Effects {
+    fn of_account(&mut self, fact: &Fact, attribute: &'static str) -> &mut u64 {
+        self.accounts.entry((fact.account.to_owned(), attribute)).or_default()
+    }
+
+    /// The outcome that the event must have if it runs now.
+    fn outcome(&self, fact: &Fact, event: &str) -> &'static str {
+        let version = self.accounts.get(&(fact.account.to_owned(), "version")).copied();
+        let is_own = self.applied.contains_key(event);
+        match fact.effect {
+            Effect::Noise => "ignored",
+            Effect::Invoice if self.invoices.get(fact.invoice).is_some_and(|it| it != event) => {
+                "duplicate"
+            }
+            Effect::Subscription if version > Some(fact.version) => "stale",
+            Effect::Subscription if version == Some(fact.version) && !is_own => "stale",
+            _ => "applied",
+        }
+    }
+
+    fn apply(&mut self, fact: &Fact, event: &str) {
+        *self.applied.entry(event.to_owned()).or_default() += 1;
+        match fact.effect {
+            Effect::Credit | Effect::Invoice => *self.of_account(fact, "credits") += fact.amount,
+            Effect::Tally => *self.of_account(fact, "tally") += fact.amount,
+            Effect::Subscription => *self.of_account(fact, "version") = fact.version,
+            Effect::Noise | Effect::Order | Effect::Refund => {}
+        }
+        if fact.effect == Effect::Invoice {
+            self.invoices.insert(fact.invoice, event.to_owned());
+        }
+    }
+}
+
+impl Checker {
+    fn fact_of(&self, item: &Item) -> Option<&Fact> {
+        self.fingerprints.get(item.fingerprint()).map(|&number| &self.facts[number])
+    }
+
+    fn may_discard(&self, event: &str) -> bool {
+        self.times_ordered(event, &[Action::Discard, Action::Erase]) > 0
+    }
+
+    pub(super) fn check_claim(&mut self, stored: &Stored, claim: &Item) -> Verdict {
+        let (event, outcome) = (claim.event(), claim.text("outcome").unwrap_or_default());
+        if outcome == "discarded" {
+            require!(2, self.may_discard(event), "nobody asked for {claim}");
+            return Ok(());
+        }
+        if !self.effects.claims.insert((
+            event.to_owned(),
+            claim.number("generation"),
+            claim.number("at"),
+        )) {
+            return Ok(());
+        }
+        let fact = self.fact_of(claim).cloned();
+        require!(2, fact.is_some(), "{claim} is for content that was never stored");
+        let fact = fact.expect("it was just required");
+        let expected = self.effects.outcome(&fact, event);
+        require!(2, outcome == expected, "{claim} should be {expected}");
+        if outcome == "applied" {
+            self.effects.apply(&fact, event);
+            let (times, allowed) =
+                (self.effects.applied[event], 1 + self.times_ordered(event, &REPROCESS));
+            require!(2, times <= allowed, "{event} was applied {times} times, not {allowed}");
+            self.check_deliveries_exist(stored, claim, &fact)?;
+        }
+        Ok(())
+    }
+
+    /// A receipt may say that it is done only what its claim says.
+    pub(super) fn check_receipt(&self, stored: &Stored, receipt: &Item) -> Verdict {
+        let claim = stored.claim(receipt.event()).filter(|_| stored.is_claimed(receipt));
+        let is_true = match receipt.text("outcome") {
+            None => true,
+            Some("ignored") => {
+                self.fact_of(receipt).is_some_and(|fact| fact.effect == Effect::Noise)
+            }
+            outcome => claim.is_some_and(|claim| {
+                claim.text("outcome") == outcome
+                    && (claim.fingerprint() == receipt.fingerprint() || receipt.is_erased())
+            }),
+        };
+        require!(2, is_true, "no claim bears out {receipt}");
+        Ok(())
+    }
+
+    pub(super) fn check_accounts(&self, stored: &Stored) -> Verdict {
+        let values = stored.accounts.iter().flat_map(|account| {
+            let value =
+                |name| Some(((account.text("id")?.to_owned(), name), account.number(name)?));
+            ["credits", "tally", "version"].into_iter().filter_map(value)
+        });
+        let (found, expected) = (values.collect::<BTreeMap<_, _>>(), &self.effects.accounts);
+        require!(
+            2,
+            found == *expected,
+            "the accounts hold {found:?}, and the claims make {expected:?}"
+        );
+        Ok(())
+    }
+}

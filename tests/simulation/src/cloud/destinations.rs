@@ -1,0 +1,109 @@
+//! Three destinations, each of which recognises a repeat for just as long as its contract says.
+
+use std::collections::BTreeMap;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use hookhold::host::{self, Target, Transport};
+use hookhold_core::outbox::{Sent, Verdict};
+use serde_json::Value;
+
+use super::process::Call;
+use crate::check::Message;
+use crate::fault::Fault::{self, *};
+use crate::world::{MINUTE, World, world};
+
+const FAULTS: &[Fault] = &[
+    CrashBefore,
+    CrashAfter,
+    LateRequest,
+    Stall,
+    Suspension,
+    DestinationUnreachable,
+    DestinationRefuses,
+    DestinationHangsUp,
+];
+
+#[derive(Default)]
+pub struct Destinations {
+    /// When each idempotency key last had an effect.
+    acted: BTreeMap<String, u64>,
+}
+
+fn memory_of(destination: &str) -> u64 {
+    match destination {
+        "once" => 0,
+        "window" => 2 * MINUTE,
+        _ => u64::MAX,
+    }
+}
+
+impl World {
+    fn receive(&mut self, message: &Message, sent_at: u64) {
+        let memory = memory_of(&message.destination);
+        let acted = self.destinations.acted.get(&message.id);
+        let acts = acted.is_none_or(|at| sent_at.saturating_sub(*at) >= memory);
+        if acts {
+            self.destinations.acted.insert(message.id.clone(), sent_at);
+        }
+        let what =
+            format!("{} {}", message.destination, if acts { "acts" } else { "sees a repeat" });
+        self.trace(format_args!("{what}: {}", message.event));
+        self.count(format_args!("destination {what}"));
+        let verdict = self.checker.received(message, acts);
+        self.judge(verdict);
+    }
+}
+
+pub struct Network;
+
+#[async_trait]
+impl Transport for Network {
+    async fn call(&self, call: host::Call) -> Result<Bytes, Sent> {
+        let (message, sent_at) = (message_of(&call), world(|world| world.now()));
+        // As careless servers do, it quotes what it was sent.
+        let body = String::from_utf8_lossy(&call.body[..call.body.len().min(300)]);
+        let echo = format!("{} {body}", message.credentials.join(" "));
+        let sent = Call::new(FAULTS, 3.0).make(move |world| world.receive(&message, sent_at)).await;
+        Err(match sent {
+            Ok(()) => return Ok(echo.into()),
+            Err(DestinationUnreachable) => Sent::new(Verdict::NeverSent, "connection refused"),
+            Err(DestinationRefuses) => {
+                Sent::new(Verdict::of_status(world(|world| world.pick(&[400, 429, 503]))), echo)
+            }
+            Err(DestinationHangsUp) if world(|world| world.rng.bool()) => {
+                Sent::new(Verdict::of_status(500), echo)
+            }
+            Err(_) => Sent::new(Verdict::Unknown, "no reply"),
+        })
+    }
+}
+
+fn message_of(call: &host::Call) -> Message {
+    let name_in = |url: &str| url.rsplit('/').next().unwrap_or_default().to_owned();
+    match &call.target {
+        Target::Http { url, headers } => {
+            let header = |name: &str| Some(headers.get(name)?.to_str().ok()?.to_owned());
+            Message {
+                destination: name_in(url),
+                id: header("idempotency-key").expect("a send has a key"),
+                event: header("hookhold-event").expect("a send names its event"),
+                credentials: ["authorization", "webhook-signature"]
+                    .into_iter()
+                    .filter_map(header)
+                    .collect(),
+            }
+        }
+        Target::Sqs { queue_url, id } => {
+            let envelope: Value = serde_json::from_slice(&call.body).expect("an envelope is JSON");
+            let event = envelope["event"].as_str().expect("a send names its event").to_owned();
+            Message {
+                destination: name_in(queue_url),
+                id: id.clone(),
+                event,
+                credentials: Vec::new(),
+            }
+        }
+        _ => unreachable!("no other kind of destination is configured"),
+    }
+}

@@ -1,0 +1,74 @@
+//! The real ingress, processor, dispatcher, sweeper and operator, under faults that a seed chooses.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | [`actors`] | providers, the user's handlers and an operator, and the script that they follow |
+//! | [`cloud`] | Lambda, DynamoDB, S3, SQS and the destinations, each with its faults |
+//! | [`check`] | what must hold, judged from raw items and a model of its own |
+//! | [`world`] | the state of one run: its clock, its dice and its trace |
+//!
+//! `SEEDS=17` replays one seed and prints its trace; `SEEDS=0..10000` runs a range.
+
+mod actors;
+mod check;
+mod cloud;
+mod fault;
+mod world;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use crate::world::run;
+
+const QUICK: Range<u64> = 0..48;
+
+fn chosen_seeds() -> Range<u64> {
+    let Ok(text) = std::env::var("SEEDS") else { return QUICK };
+    let number = |text: &str| text.parse::<u64>().expect("SEEDS is a seed, or a range as 0..100");
+    match text.split_once("..") {
+        Some((first, end)) => number(first)..number(end),
+        None => number(&text)..number(&text) + 1,
+    }
+}
+
+#[test]
+fn the_promises_hold() {
+    let seeds = chosen_seeds();
+    assert!(!seeds.is_empty(), "SEEDS names no seed");
+    let mut counts = BTreeMap::<String, u64>::new();
+    for seed in seeds.clone() {
+        let report = run(seed);
+        if seeds.end - seeds.start == 1 {
+            println!("{}", report.trace.join("\n"));
+        }
+        if let Some(broken) = report.broken {
+            panic!("seed {seed}: {broken}\nreplay it with SEEDS={seed}");
+        }
+        for (name, count) in report.counts {
+            *counts.entry(name).or_default() += count;
+        }
+    }
+    println!("seeds {seeds:?}");
+    for (name, count) in &counts {
+        println!("{count:>10}  {name}");
+    }
+    if seeds.end - seeds.start >= QUICK.end {
+        assert_work_was_done(&counts);
+    }
+}
+
+/// An inbox that refused everything would break no promise.
+fn assert_work_was_done(counts: &BTreeMap<String, u64>) {
+    let count = |name| counts.get(name).copied().unwrap_or_default();
+    let events = count("sent: events");
+    assert!(count("acknowledgements") > events, "too few events were acknowledged");
+    assert!(count("written: Claim applied") > events / 2, "too few events were applied");
+    assert!(count("written: Delivery applied") > events / 4, "too few deliveries arrived");
+}
+
+#[test]
+fn a_seed_gives_the_same_trace_twice() {
+    let (first, other, again) = (run(3), run(4), run(3));
+    assert_eq!(first.trace, again.trace);
+    assert_ne!(first.trace, other.trace);
+}
