@@ -11,6 +11,7 @@ use crate::work::{GRACE, State};
 
 /// Sweeps that each take a second look at a parked event, in case one of them is missed.
 const SECOND_LOOKS: u32 = 3;
+const SECONDS_A_DAY: u64 = 24 * 60 * 60;
 
 /// What bears on all lanes.
 #[derive(Clone, Copy, Debug)]
@@ -18,6 +19,7 @@ pub struct Standing<'a> {
     pub config: &'a Config,
     pub paused: &'a BTreeSet<String>,
     pub gates: &'a BTreeMap<String, Gate>,
+    pub previous_sweep: Option<Timestamp>,
 }
 
 /// One sweep's orders for one lane: wake its first `limit` entries between `from` and `to`.
@@ -69,9 +71,19 @@ impl Standing<'_> {
             (Kind::Event, State::Accepted) | (_, State::Processing) => Some(due),
             // A worker that was under way may commit just after the park, and die before it settles.
             (Kind::Event, State::NeedsReview) => {
-                Some(Round { from: now - GRACE - period * SECOND_LOOKS, to: now - GRACE, ..due })
+                Some(Round { from: self.parked_since(now, period), to: now - GRACE, ..due })
             }
             _ => None,
+        }
+    }
+
+    /// The second looks can be lost, and a commit can land after them. So each day's first sweep
+    /// looks at every parked event that may have a claim, or that would expire unseen.
+    fn parked_since(&self, now: Timestamp, period: Duration) -> Timestamp {
+        let day = |time: Timestamp| time.secs() / SECONDS_A_DAY;
+        match self.previous_sweep {
+            Some(previous) if day(previous) < day(now) => now - self.config.retention.claims,
+            _ => now - GRACE - period * SECOND_LOOKS,
         }
     }
 

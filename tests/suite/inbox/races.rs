@@ -161,6 +161,29 @@ async fn a_worker_that_would_park_an_applied_event_settles_it() {
     assert_eq!(total(&inbox).await, 3);
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_commit_that_lands_long_after_a_park_is_settled_within_a_day() {
+    let inbox = shop("").await;
+    let response = inbox.send("shop", order(1, 3)).await;
+    let (batch, late) = (inbox.take_messages(), inbox.functions());
+    let commit = inbox.hold_next(DbCall::is_commit);
+    tokio::select! {
+        _ = late.invoke(&batch) => unreachable!("it is held"),
+        () = commit.reached() => {}
+    }
+    let refusing = async |_: Event<Order>| Err(Failure::review("no"));
+    inbox.redeploy(app().on("shop", "order", refusing), CONFIG);
+    inbox.advance(20 * MINUTE).await;
+
+    let calls = inbox.calls();
+    inbox.database().execute(calls.iter().find(|call| call.is_commit()).unwrap());
+    assert_eq!(inbox.event(response.key()).await.state, State::NeedsReview);
+    inbox.advance(DAY).await;
+
+    assert_ended(&inbox, response.key(), Outcome::Applied).await;
+    assert_eq!(total(&inbox).await, 3);
+}
+
 #[derive(Deserialize)]
 struct Counter {
     total: i64,

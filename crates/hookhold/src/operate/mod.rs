@@ -142,7 +142,7 @@ impl Operator {
         runs.retain(|run| {
             run.first.lane.name == name || run.first.lane.held_by.as_deref() == Some(name)
         });
-        Ok(sweep::wake(inbox, &runs, sweep::PERIOD, inbox.now() + RESUME_FOR).await?)
+        Ok(sweep::wake(inbox, &runs, None, sweep::PERIOD, inbox.now() + RESUME_FOR).await?)
     }
 
     async fn end_hold(&self, name: &str, reason: Option<&str>) -> Result<bool, StoreError> {

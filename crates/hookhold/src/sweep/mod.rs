@@ -49,7 +49,7 @@ impl Sweeper {
         let inbox = &*self.inbox;
         let mut swept: Swept = inbox.store.control("").await?;
         let runs = open_runs(inbox, swept.shards).await?;
-        let waking = wake(inbox, &runs, self.period, deadline - TO_REPORT);
+        let waking = wake(inbox, &runs, swept.at, self.period, deadline - TO_REPORT);
         let (woken, report) = join(waking, self.survey(&runs, &mut swept)).await;
         let report = report?;
         inbox.log(match &woken {

@@ -27,12 +27,14 @@ const SENDS_AT_ONCE: usize = 16;
 pub(crate) async fn wake(
     inbox: &Inbox,
     runs: &[Run],
+    previous_sweep: Option<Timestamp>,
     period: Duration,
     deadline: Timestamp,
 ) -> Result<usize, StoreError> {
     let (paused, gates) =
         futures::try_join!(inbox.store.control::<Paused>(""), inbox.store.gates())?;
-    let standing = Standing { config: &inbox.config, paused: &paused.names, gates: &gates };
+    let standing =
+        Standing { config: &inbox.config, paused: &paused.names, gates: &gates, previous_sweep };
     let mut lanes: BTreeMap<_, Vec<Run>> = BTreeMap::new();
     for run in runs {
         let first = &run.first;

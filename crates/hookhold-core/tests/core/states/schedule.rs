@@ -30,8 +30,8 @@ fn round(kind: Kind, state: State, name: &str, held_by: Option<&str>) -> Option<
             .map(|(name, wait)| (name.to_owned(), gate(wait))),
     );
     let paused = BTreeSet::from(["paused", "removed"].map(str::to_owned));
-    let standing =
-        Standing { config: &Config::parse(&text).unwrap(), paused: &paused, gates: &gates };
+    let config = &Config::parse(&text).unwrap();
+    let standing = Standing { config, paused: &paused, gates: &gates, previous_sweep: Some(NOW) };
     standing.round(
         kind,
         state,
@@ -76,7 +76,16 @@ fn deliveries_follow_their_destination() {
 }
 
 #[test]
-fn only_an_event_that_was_just_parked_is_woken_from_review() {
+fn the_first_sweep_of_a_day_looks_at_every_parked_event_that_may_have_a_claim() {
+    let (config, paused, gates) = (&Config::parse("").unwrap(), &BTreeSet::new(), &BTreeMap::new());
+    let standing = Standing { config, paused, gates, previous_sweep: Some(NOW - days(1)) };
+    let lane = Lane { name: "shop".to_owned(), held_by: None };
+    let look = standing.round(Kind::Event, State::NeedsReview, &lane, NOW, MINUTE).unwrap();
+    assert_eq!((look.from, look.to), (NOW - days(100), NOW - GRACE));
+}
+
+#[test]
+fn other_sweeps_wake_only_an_event_that_was_just_parked() {
     let look = round(Kind::Event, State::NeedsReview, "shop", None).unwrap();
     assert_eq!((look.from, look.to), (NOW - GRACE - 3 * MINUTE, NOW - GRACE));
     assert_eq!(round(Kind::Delivery, State::NeedsReview, "open", None), None);
