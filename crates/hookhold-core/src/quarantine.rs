@@ -17,6 +17,10 @@ pub enum Placement {
     Full,
 }
 
+pub fn is_known(copy: &Receipt, held: &[Row<Conflict>]) -> bool {
+    held.iter().any(|row| row.data.copy.fingerprint == copy.fingerprint)
+}
+
 /// Takes an empty slot, or else one whose copy has been reviewed.
 pub fn place(
     event: &EventKey,
@@ -24,7 +28,7 @@ pub fn place(
     held: &[Row<Conflict>],
     now: Timestamp,
 ) -> Placement {
-    if held.iter().any(|row| row.data.copy.fingerprint == copy.fingerprint) {
+    if is_known(copy, held) {
         return Placement::Known;
     }
     let occupant = |slot| held.iter().find(|row| row.key.part == Part::Conflict { slot });

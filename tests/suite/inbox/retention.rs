@@ -56,6 +56,19 @@ async fn changed_content_after_the_receipt_expired_is_quarantined() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_copy_in_quarantine_is_not_put_there_again_after_the_receipt_expired() {
+    let inbox = shop("").await;
+    processed(&inbox, order(1, 3)).await;
+    assert_eq!(inbox.send("shop", order(1, 4)).await.status, 409);
+    inbox.advance(31 * DAY).await;
+
+    let again = processed(&inbox, order(1, 4)).await;
+
+    assert_eq!(quarantined(&inbox, &again.key).await, [order(1, 4)]);
+    assert_eq!(total(&inbox).await, 3);
+}
+
+#[tokio::test(start_paused = true)]
 async fn an_event_in_review_and_a_marker_outlast_every_retention() {
     let once = async |event: Event<Order>| {
         Ok(Plan::once_per("sale", "s1").update(counter("orders").add("total", event.data.amount)))

@@ -160,10 +160,13 @@ impl Invocation<'_> {
         // It was acknowledged, so it takes a slot of its own, beyond the ingress's bound.
         let slot = quarantine::SLOTS + row.work.received.millis();
         let conflict = quarantine::conflict(&row.key.event, slot, row.data.clone(), now);
+        // An operator must not be asked twice about one content, and so admit it twice.
+        let held = store.conflicts(&row.key.event).await?;
+        let also = (!quarantine::is_known(&row.data, &held)).then(|| store.stage(&conflict).write);
         row.data.payload = Payload::Quarantined;
         row.data.fingerprint = claim.fingerprint;
         row.work.complete(now, claim.outcome, self.inbox.config.retention.receipts);
-        if !store.save(row, vec![store.stage(&conflict).write]).await? {
+        if !store.save(row, also.into_iter().collect()).await? {
             return Ok(Flow::Overtaken);
         }
         self.inbox
