@@ -18,9 +18,10 @@ mod world;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use crate::world::run;
+use crate::world::{Report, run};
 
 const QUICK: Range<u64> = 0..48;
+const ENOUGH_FINDINGS: usize = 10;
 
 fn chosen_seeds() -> Range<u64> {
     let Ok(text) = std::env::var("SEEDS") else { return QUICK };
@@ -31,27 +32,30 @@ fn chosen_seeds() -> Range<u64> {
     }
 }
 
+fn finding(seed: u64, report: &Report) -> Option<String> {
+    Some(format!("seed {seed}: {}; replay it with SEEDS={seed}", report.broken.as_ref()?))
+}
+
 #[test]
 fn the_promises_hold() {
     let seeds = chosen_seeds();
     assert!(!seeds.is_empty(), "SEEDS names no seed");
-    let mut counts = BTreeMap::<String, u64>::new();
+    let (mut counts, mut findings) = (BTreeMap::<String, u64>::new(), Vec::new());
     for seed in seeds.clone() {
         let report = run(seed);
         if seeds.end - seeds.start == 1 {
             println!("{}", report.trace.join("\n"));
         }
-        if let Some(broken) = report.broken {
-            panic!("seed {seed}: {broken}\nreplay it with SEEDS={seed}");
-        }
+        findings.extend(finding(seed, &report).inspect(|finding| println!("{finding}")));
+        assert!(findings.len() < ENOUGH_FINDINGS, "stopped at seed {seed}");
         for (name, count) in report.counts {
             *counts.entry(name).or_default() += count;
         }
     }
-    println!("seeds {seeds:?}");
     for (name, count) in &counts {
         println!("{count:>10}  {name}");
     }
+    assert!(findings.is_empty(), "{findings:#?}");
     if seeds.end - seeds.start >= QUICK.end {
         assert_work_was_done(&counts);
     }
@@ -64,6 +68,16 @@ fn assert_work_was_done(counts: &BTreeMap<String, u64>) {
     assert!(count("acknowledgements") > events, "too few events were acknowledged");
     assert!(count("written: Claim applied") > events / 2, "too few events were applied");
     assert!(count("written: Delivery applied") > events / 4, "too few deliveries arrived");
+}
+
+/// A change to the product's calls can steer a seed elsewhere, so each cause has a test of its own too.
+#[test]
+fn seeds_that_once_failed_pass() {
+    let commit_lands_minutes_after_a_park = 210;
+    let one_content_is_quarantined_twice = 1271;
+    for seed in [commit_lands_minutes_after_a_park, one_content_is_quarantined_twice] {
+        assert_eq!(finding(seed, &run(seed)), None);
+    }
 }
 
 #[test]

@@ -62,7 +62,7 @@ pub async fn repair(event: Option<String>) {
         });
         let key = order.key.parse().expect("it is an item's key");
         let request = Request { action, reason: None, dry_run: false };
-        let name = format!("{action:?} {:?}", order.kind);
+        let name = format!("{:?} {action:?}", order.kind);
         match command(&name, operator().act(&key, request)).await {
             Some(true) if action == Action::Erase => {
                 return world(|world| {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use hookhold::host::Action;
 
-use super::{Checker, Effect, Fact, Item, Stored, Verdict, require};
+use super::{Change, Checker, Effect, Fact, Item, Kind, Order, Stored, Verdict, require};
 
 const REPROCESS: [Action; 2] =
     [Action::Reprocess { with_sends: false }, Action::Reprocess { with_sends: true }];
@@ -27,7 +27,8 @@ impl Effects {
     }
 
     /// The outcome that the event must have if it runs now.
-    fn outcome(&self, fact: &Fact, event: &str) -> &'static str {
+    fn outcome(&self, fact: &Fact, claim: &Item) -> &'static str {
+        let event = claim.event();
         let version = self.accounts.get(&(fact.account.to_owned(), "version")).copied();
         let is_own = self.applied.contains_key(event);
         match fact.effect {
@@ -37,6 +38,12 @@ impl Effects {
             }
             Effect::Subscription if version > Some(fact.version) => "stale",
             Effect::Subscription if version == Some(fact.version) && !is_own => "stale",
+            // Only a reprocess passes the guard that its own event has set.
+            Effect::Invoice | Effect::Subscription
+                if is_own && claim.number("generation") == Some(1) =>
+            {
+                "duplicate"
+            }
             _ => "applied",
         }
     }
@@ -64,6 +71,18 @@ impl Checker {
         self.times_ordered(event, &[Action::Discard, Action::Erase]) > 0
     }
 
+    /// A claim is the only memory of an event. To accept a copy that was accepted before, once that
+    /// claim has expired, is to ask for a repeat. A delivery left from the first time parks it.
+    pub(super) fn note_readmission(&mut self, stored: &Stored, Change { old, new }: &Change) {
+        let event = new.event();
+        let is_admitted = old.is_none() && new.kind() == Kind::Receipt && event.contains('@');
+        if is_admitted && self.effects.applied.contains_key(event) && stored.claim(event).is_none()
+        {
+            self.ordered(Order::new(new, Action::Reprocess { with_sends: true }));
+            self.review_asked_for(event);
+        }
+    }
+
     pub(super) fn check_claim(&mut self, stored: &Stored, claim: &Item) -> Verdict {
         let (event, outcome) = (claim.event(), claim.text("outcome").unwrap_or_default());
         if outcome == "discarded" {
@@ -80,7 +99,7 @@ impl Checker {
         let fact = self.fact_of(claim).cloned();
         require!(2, fact.is_some(), "{claim} is for content that was never stored");
         let fact = fact.expect("it was just required");
-        let expected = self.effects.outcome(&fact, event);
+        let expected = self.effects.outcome(&fact, claim);
         require!(2, outcome == expected, "{claim} should be {expected}");
         if outcome == "applied" {
             self.effects.apply(&fact, event);

@@ -34,14 +34,19 @@ impl Checker {
         require!(4, !new.is_open() || body.is_some(), "{new} has no body that can be read");
         require!(4, !new.is_erased() || may_erase, "nobody asked to erase {new}");
         if let Some(old) = old.as_ref().filter(|old| old.is_open() && !new.is_erased()) {
-            let needed = stored.body(old);
-            let is_held = stored.of_event(new.event()).any(|item| stored.body(item) == needed);
+            let fact_in = |item| Fact::number_in(&stored.body(item)?);
+            let is_held = stored.of_event(new.event()).any(|item| fact_in(item) == fact_in(old));
             require!(4, is_held, "the body of {old} was overwritten");
         }
         if new.kind() == Kind::Conflict && !new.is_open() {
             let is_reviewed =
                 self.times_ordered(&new.key(), &[Action::Accept, Action::Dismiss]) > 0;
             require!(4, is_reviewed || may_erase, "nobody reviewed {new}");
+        }
+        if new.kind() == Kind::Conflict && !new.is_erased() {
+            let conflicts = stored.of_event(new.event()).filter(|it| it.kind() == Kind::Conflict);
+            let copies = conflicts.filter(|other| other.fingerprint() == new.fingerprint());
+            require!(2, copies.count() == 1, "{new} asks again about one content");
         }
         if new.kind() == Kind::Receipt && new.is_erased() {
             self.kept.tombstones.insert(new.event().to_owned());

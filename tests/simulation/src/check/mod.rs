@@ -104,6 +104,7 @@ impl Checker {
             let body = stored.body(&change.new);
             self.check_private(&change.new, body.as_deref())?;
             self.check_kept(stored, change, body.as_deref())?;
+            self.note_readmission(stored, change);
             match change.new.kind() {
                 Kind::Claim => self.check_claim(stored, &change.new)?,
                 Kind::Receipt => self.check_receipt(stored, &change.new)?,
