@@ -49,6 +49,7 @@ pub fn main(app: App) -> ExitCode {
 }
 
 fn run(command: Command, options: &Options) -> anyhow::Result<()> {
+    options.check()?;
     let runtime = tokio::runtime::Runtime::new()?;
     let result = runtime.block_on(command.run(options));
     // A handler that hangs must not keep the process alive.

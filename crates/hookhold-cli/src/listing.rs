@@ -141,9 +141,17 @@ pub async fn body(key: &Key, options: &Options) -> Result<()> {
 
 /// Refuses the key of another kind of item, so that no command acts on what was not meant.
 pub fn check_kind(key: &Key, kind: Kind) -> Result<()> {
-    let (found, event) = (Kind::of(key), &key.event);
+    let group = |kind| match kind {
+        Kind::Event => "events",
+        Kind::Delivery => "deliveries",
+        Kind::Conflict => "conflicts",
+    };
+    let found = Kind::of(key);
     let message = format!(
-        "`{key}` names this {found} and no {kind}: `hookhold events show {event}` lists the event's keys"
+        "this key is for `hookhold {}`: take one from `{} list`, or from `events show {}`",
+        group(found),
+        group(kind),
+        key.event
     );
     ensure!(found == kind, Exit::Usage.because(message));
     Ok(())

@@ -45,6 +45,14 @@ pub struct Options {
 }
 
 impl Options {
+    /// Whoever names a profile means a stack, and must not get the local inbox.
+    pub fn check(&self) -> Result<()> {
+        let means_stack = self.profile.is_some() || self.region.is_some();
+        let no_stack = "--profile and --region are for a deployed inbox: add --stack NAME";
+        ensure!(!means_stack || self.stack.is_some(), Exit::Usage.because(no_stack));
+        Ok(())
+    }
+
     /// The folder that holds the configuration.
     pub fn project(&self) -> &Path {
         self.config.parent().unwrap_or(Path::new(""))

@@ -212,7 +212,7 @@ impl Run<'_> {
                 }
             }
         }
-        let tally = format!("{} of {total} {}", done.len(), self.repair.done);
+        let tally = format!("only {} of {total} {}", done.len(), self.repair.done);
         let end = match end {
             Ok(()) if done.len() < total => Err(Exit::Refused.because(tally)),
             end => end.map_err(|error| error.context(tally)),

@@ -44,6 +44,10 @@ impl Reply {
         let text = match (said("result"), said("message")) {
             (Some(result), Some(message)) => format!("{result}: {message}"),
             (Some(result), None) => result.to_owned(),
+            _ if let Some(batch) = self.reply["events"].as_array() => {
+                let new = batch.iter().filter(|event| event["result"] == "accepted").count();
+                format!("{new} of {} are new", batch.len())
+            }
             _ => self.reply.as_str().map_or_else(|| self.reply.to_string(), str::to_owned),
         };
         format!("{} {text}", self.status).trim_end().to_owned()

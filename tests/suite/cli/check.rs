@@ -44,6 +44,7 @@ fn with_no_dev_running_a_command_says_how_to_reach_an_inbox() {
     let project = Project::new(CONFIG);
     project.run("events list").exits(1).says("no `hookhold dev` runs").says("--stack");
     project.run("dev --stack live").exits(2).says("takes no --stack");
+    project.run("status --profile live").exits(2).says("add --stack");
     project.run("status --stack=").exits(2).says("needs a stack's name");
 }
 

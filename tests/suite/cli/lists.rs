@@ -63,7 +63,7 @@ fn people_are_told_when_a_list_is_cut_and_scripts_get_it_whole() {
     let project = project(source).env("HOOKHOLD_SECRET_BULK", SECRET);
     let _dev = project.dev();
     let batch: Value = (0..55).map(|id| json!({ "id": id.to_string() })).collect();
-    project.pipe("send bulk -", batch.to_string()).ok();
+    project.pipe("send bulk -", batch.to_string()).ok().says("55 of 55 are new");
     crate::support::dev::wait_for("the batch to be completed", || {
         (project.json("events list --state completed").len() == 55).then_some(())
     });

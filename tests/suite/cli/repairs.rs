@@ -25,7 +25,7 @@ async fn nothing_is_changed_without_a_target_and_consent() {
     project.run("events discard stripe:evt_2 --source stripe -y").exits(2).says("not both");
     project.run("events discard stripe:evt_2").exits(2).says("--yes");
     project.run("events erase --all").exits(2).says("2 events to erase");
-    project.run("events erase stripe:evt_1/d1.0 -y").exits(2).says("no event");
+    project.run("events erase stripe:evt_1/d1.0 -y").exits(2).says("for `hookhold deliveries`");
     project.run("events discard stripe:evt_2 stripe:evt_1 -y").exits(4).says("committed already");
     project.run("events retry stripe:evt_1").exits(4).says("reprocess");
     project.run("events reprocess stripe:evt_2 -y").exits(4).says("not been applied");
@@ -146,7 +146,7 @@ fn a_discarded_delivery_is_never_sent_again() {
     send(&project, &invoice("evt_1", "usd"));
     project.wait_for_state("stripe:evt_1/d1.0", "needs_review");
     project.run("deliveries show stripe:evt_1/d1.0").ok().says(r"500 oops\u001b[2J");
-    project.run("deliveries show stripe:evt_1").exits(2).says("no delivery");
+    project.run("deliveries show stripe:evt_1").exits(2).says("for `hookhold events`");
     project.run("deliveries discard --destination other -y").ok().says("No delivery matches");
     project.run("deliveries discard --destination billing -y").ok();
     project.run("deliveries retry stripe:evt_1/d1.0 -y").exits(4).says("discarded");
