@@ -1,6 +1,6 @@
 //! The inbox table's stream, behind the template's filters.
 
-use dynoxide::actions::get_shard_iterator::encode_shard_iterator;
+use dynoxide::actions::get_shard_iterator::{decode_shard_iterator, encode_shard_iterator};
 use hookhold_core::index::Kind;
 use hookhold_core::key::Key;
 use serde_json::{Value, json};
@@ -44,22 +44,22 @@ impl Stream {
             let mut page =
                 self.database.ask("GetRecords", json!({ "ShardIterator": self.iterator }))?;
             let records = page["Records"].as_array_mut().map(std::mem::take).unwrap_or_default();
-            let Some(last) = records.last() else {
+            if records.is_empty() {
                 return Ok(wanted);
-            };
-            self.untrimmed += records.len();
-            if self.untrimmed >= TRIM_EVERY {
-                self.trim_before(last)?;
             }
+            self.untrimmed += records.len();
             self.iterator = page["NextShardIterator"].take();
+            if self.untrimmed >= TRIM_EVERY {
+                self.trim()?;
+            }
             wanted.extend(records.into_iter().filter_map(filter));
         }
     }
 
     /// The last record stays, because the next sequence number is counted from it.
-    fn trim_before(&mut self, last: &Value) -> Result<(), DatabaseError> {
-        let sequence = last["dynamodb"]["SequenceNumber"].as_str();
-        let sequence: i64 = sequence.and_then(|digits| digits.parse().ok()).unwrap_or_default();
+    fn trim(&mut self) -> Result<(), DatabaseError> {
+        let position = self.iterator.as_str().and_then(decode_shard_iterator);
+        let sequence = position.map_or(0, |(_table, _shard, sequence)| sequence);
         self.untrimmed = 0;
         self.database.upkeep(&format!(
             "DELETE FROM _stream_records WHERE table_name = '{TABLE}' AND CAST(sequence_number AS INTEGER) < {sequence}"
