@@ -136,7 +136,8 @@ async fn ninety_nine_writes_fit_beside_the_claim() {
 
 #[tokio::test(start_paused = true)]
 async fn a_plan_that_can_never_commit_goes_to_review_with_its_cause() {
-    let cases: [(fn() -> Plan, &str); 9] = [
+    type Planner = fn() -> Plan;
+    let cases: [(Planner, &str); 9] = [
         (|| writes(100), "101 actions"),
         (|| adding(1).delete(counter("orders")), "writes 1 and 2 touch one item"),
         (|| adding(1).put(counter("orders"), json!({})), "writes 1 and 2 touch one item"),

@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use aws_config::timeout::TimeoutConfig;
 use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_sdk_dynamodb::config::retry::RetryPartition;
 use aws_sdk_dynamodb::config::{Credentials, SharedCredentialsProvider};
@@ -13,8 +14,12 @@ use aws_smithy_runtime_api::client::http::{
 use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse};
 use aws_smithy_runtime_api::client::result::ConnectorError;
 use hookhold::host::aws;
+use tokio::sync::Semaphore;
 
 use super::{Database, DbCall, DbReply};
+
+/// Enough to keep the database busy while a reply travels back.
+const CALLS_AT_ONCE: usize = 4;
 
 /// Sees every call, and decides what its caller hears and when. [`Database::execute`] performs one.
 #[async_trait]
@@ -22,11 +27,24 @@ pub trait Hook: Send + Sync + 'static {
     async fn call(&self, call: DbCall) -> DbReply;
 }
 
-/// Keeps the disk's waits off the runtime's own threads.
+/// Keeps the disk's waits off the runtime's own threads, and lets few calls wait for the database.
+///
+/// Callers with turns of their own never wait behind one another's backlog.
+pub(crate) struct Turns {
+    database: Database,
+    turns: Semaphore,
+}
+
+impl Turns {
+    pub fn new(database: &Database) -> Arc<Self> {
+        Arc::new(Self { database: database.clone(), turns: Semaphore::new(CALLS_AT_ONCE) })
+    }
+}
+
 #[async_trait]
-impl Hook for Database {
+impl Hook for Turns {
     async fn call(&self, call: DbCall) -> DbReply {
-        let database = self.clone();
+        let (_turn, database) = (self.turns.acquire().await, self.database.clone());
         tokio::task::spawn_blocking(move || database.execute(&call)).await.unwrap_or(DbReply::Lost)
     }
 }
@@ -39,6 +57,12 @@ pub fn client(hook: Arc<dyn Hook>) -> aws_sdk_dynamodb::Client {
     // Clients would otherwise share one budget of retries, and one test's faults would reach another.
     let own_budget = RetryPartition::custom("in-process").build();
     aws_sdk_dynamodb::Client::from_conf(config.retry_partition(own_budget).build())
+}
+
+/// As [`client`], without timeouts: a busy machine or a breakpoint must not look like an outage.
+pub(crate) fn patient_client(hook: Arc<dyn Hook>) -> aws_sdk_dynamodb::Client {
+    let config = client(hook).config().to_builder().timeout_config(TimeoutConfig::disabled());
+    aws_sdk_dynamodb::Client::from_conf(config.build())
 }
 
 /// For a service at `endpoint`, which the caller knows to be on this machine.

@@ -18,6 +18,7 @@ use tokio::sync::watch;
 
 pub use self::connector::loopback_sdk;
 pub use self::connector::{Hook, client};
+pub(crate) use self::connector::{Turns, patient_client};
 pub use self::stream::{Stream, StreamRecord};
 pub use self::wire::{DbCall, DbReply, plain};
 use crate::memory::lock;

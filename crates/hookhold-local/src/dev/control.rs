@@ -19,7 +19,7 @@ use http::{HeaderMap, StatusCode};
 
 use super::folder::running_on;
 use super::{DevError, Endpoints, folder_vault, ports};
-use crate::database::{Database, DbCall, DbReply, Hook, loopback_sdk};
+use crate::database::{Database, DbCall, DbReply, Hook, Turns, loopback_sdk};
 use crate::gateway::is_loopback;
 use crate::memory::DelayQueue;
 
@@ -30,14 +30,14 @@ const WAKE: &str = "/wake";
 /// Keys as text, each with its delay.
 type WakeUps = Vec<(String, Duration)>;
 
-pub(super) fn router(database: Database, queue: Arc<DelayQueue>) -> Router {
+pub(super) fn router(database: &Database, queue: Arc<DelayQueue>) -> Router {
     Router::new()
-        .route("/", post(dynamodb).with_state(database))
+        .route("/", post(dynamodb).with_state(Turns::new(database)))
         .route(WAKE, post(wake).with_state(queue))
         .layer(DefaultBodyLimit::max(LARGEST_REQUEST))
 }
 
-async fn dynamodb(State(database): State<Database>, headers: HeaderMap, body: Bytes) -> Response {
+async fn dynamodb(State(database): State<Arc<Turns>>, headers: HeaderMap, body: Bytes) -> Response {
     let header =
         |name: &str| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
     // A web page could reach this port under a name of its own, and read every event.

@@ -26,7 +26,7 @@ use tokio::task::JoinSet;
 pub use self::control::{Attached, attach};
 use self::files::{FolderBucket, FolderVault};
 use self::folder::{Folder, Running};
-use crate::database::{self, Database, DatabaseError, TABLE};
+use crate::database::{self, Database, DatabaseError, TABLE, Turns};
 use crate::functions::Functions;
 use crate::gateway::is_loopback;
 use crate::memory::DelayQueue;
@@ -108,17 +108,17 @@ impl Dev {
         })?;
 
         let queue = Arc::new(DelayQueue::new(Arc::new(SystemClock)));
-        let ports = ports(&data, database::client(Arc::new(database.clone())), queue.clone(), log);
-        let functions = Arc::new(Functions::new(
-            config,
-            app,
-            Ports { secret_variables, ..ports },
-            upkeep::PERIOD,
-        ));
+        // The ingress has an instance of its own, so that a backlog cannot make it miss a deadline.
+        let instance = || {
+            let dynamodb = database::patient_client(Turns::new(&database));
+            let ports = ports(&data, dynamodb, queue.clone(), log.clone());
+            let ports = Ports { secret_variables: secret_variables.clone(), ..ports };
+            Arc::new(Functions::new(config.clone(), app.clone(), ports, upkeep::PERIOD))
+        };
         let mut tasks = JoinSet::new();
-        tasks.spawn(serve(front, front::router(functions.clone())));
-        tasks.spawn(serve(back, control::router(database.clone(), queue.clone())));
-        tasks.spawn(work(functions, database.clone(), stream, queue));
+        tasks.spawn(serve(front, front::router(instance())));
+        tasks.spawn(serve(back, control::router(&database, queue.clone())));
+        tasks.spawn(work(instance(), database.clone(), stream, queue.clone()));
         Ok(Self { endpoints, database, _tasks: tasks, _folder: folder })
     }
 

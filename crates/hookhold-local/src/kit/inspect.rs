@@ -12,7 +12,7 @@ use serde::Serialize;
 use serde_dynamo::Item;
 use serde_json::{Value, json};
 
-use super::{TestInbox, patient};
+use super::TestInbox;
 use crate::database::{self, Database, DbCall, DbReply, Hook, TABLE};
 use crate::memory::lock;
 
@@ -100,7 +100,7 @@ impl TestInbox {
 
     /// An operator on a client of its own.
     fn observer(&self) -> Operator {
-        let dynamodb = patient(&database::client(Arc::new(Direct(self.database().clone()))));
+        let dynamodb = database::patient_client(Arc::new(Direct(self.database().clone())));
         Operator::new(
             Arc::new(Inbox::new(self.config(), Ports { dynamodb, ..self.ports() })),
             "test",

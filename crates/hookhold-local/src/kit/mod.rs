@@ -11,7 +11,6 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use aws_config::timeout::TimeoutConfig;
 use hookhold::App;
 use hookhold::host::{Clock, Ports, SystemClock};
 use hookhold_core::config::Config;
@@ -124,7 +123,7 @@ impl TestInbox {
         let bucket = Arc::new(MemoryBucket::new(clock.clone()));
         let transport = Arc::new(Confined::default());
         let ports = Ports {
-            dynamodb: patient(&database::client(saboteur.clone())),
+            dynamodb: database::patient_client(saboteur.clone()),
             table: TABLE.to_owned(),
             stack: "test".to_owned(),
             bucket: bucket.clone(),
@@ -283,11 +282,4 @@ fn provide_for(app: &App, config: &Config, database: &Database, vault: &MemoryVa
         };
         vault.set(id, secret.into());
     }
-}
-
-/// A busy machine or a breakpoint must not look like a slow DynamoDB.
-fn patient(client: &aws_sdk_dynamodb::Client) -> aws_sdk_dynamodb::Client {
-    aws_sdk_dynamodb::Client::from_conf(
-        client.config().to_builder().timeout_config(TimeoutConfig::disabled()).build(),
-    )
 }
