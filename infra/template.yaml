@@ -269,11 +269,7 @@ Resources:
                 Action: [logs:CreateLogStream, logs:PutLogEvents]
                 Resource: !GetAtt FunctionLogs.Arn
               - Effect: Allow
-                Action:
-                  - dynamodb:GetItem
-                  - dynamodb:Query
-                  - dynamodb:PutItem
-                  - dynamodb:ConditionCheckItem
+                Action: [dynamodb:Query, dynamodb:PutItem, dynamodb:ConditionCheckItem]
                 Resource: !GetAtt Table.Arn
               - Effect: Allow
                 Action: [s3:PutObject, s3:DeleteObject]
@@ -423,7 +419,7 @@ Resources:
                 Action: [logs:CreateLogStream, logs:PutLogEvents]
                 Resource: !GetAtt FunctionLogs.Arn
               - Effect: Allow
-                Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:PutItem]
+                Action: [dynamodb:Query, dynamodb:PutItem]
                 Resource: !GetAtt Table.Arn
               # Without it, S3 answers 403 for an object that is gone, as if it were a passing fault.
               - Effect: Allow
@@ -588,10 +584,9 @@ Resources:
         Statement:
           - Effect: Allow
             Action: cloudformation:DescribeStacks
-            Resource: !Ref AWS::StackId
+            Resource: !Sub "arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/${AWS::StackName}/*"
           - Effect: Allow
             Action:
-              - dynamodb:GetItem
               - dynamodb:DescribeTable
               - dynamodb:DescribeTimeToLive
               - dynamodb:DescribeContinuousBackups
@@ -607,22 +602,10 @@ Resources:
             Resource: !GetAtt Bucket.Arn
           - Effect: Allow
             Action: s3:GetObject
-            Resource:
-              - !Sub "${Bucket.Arn}/bodies/*"
-              - !Sub "${Bucket.Arn}/outbox/*"
-          - Effect: Allow
-            Action: lambda:GetFunctionConfiguration
-            Resource:
-              - !GetAtt IngressFunction.Arn
-              - !GetAtt ProcessorFunction.Arn
-              - !GetAtt DispatcherFunction.Arn
-              - !GetAtt SweeperFunction.Arn
+            Resource: !Sub "${Bucket.Arn}/bodies/*"
           - Effect: Allow
             Action: sqs:GetQueueAttributes
-            Resource:
-              - !GetAtt EventQueue.Arn
-              - !GetAtt DeliveryQueue.Arn
-              - !GetAtt DeadLetterQueue.Arn
+            Resource: !GetAtt DeadLetterQueue.Arn
           - Effect: Allow
             Action: [lambda:ListEventSourceMappings, secretsmanager:ListSecrets]
             Resource: "*" # cannot be narrowed
@@ -638,7 +621,10 @@ Resources:
             Action: [dynamodb:PutItem, dynamodb:ConditionCheckItem]
             Resource: !GetAtt Table.Arn
           - Effect: Allow
-            Action: [s3:PutObject, s3:DeleteObject]
+            Action: s3:PutObject
+            Resource: !Sub "${Bucket.Arn}/bodies/*"
+          - Effect: Allow
+            Action: s3:DeleteObject
             Resource:
               - !Sub "${Bucket.Arn}/bodies/*"
               - !Sub "${Bucket.Arn}/outbox/*"

@@ -11,6 +11,7 @@ const HANDLER_GRANTS: &str = "handler grants";
 const DESTINATION_GRANTS: &str = "destination grants";
 const TABLE_ACTIONS: [&str; 5] =
     ["GetItem", "PutItem", "UpdateItem", "DeleteItem", "ConditionCheckItem"];
+const PLAN_ACTIONS: &[&str] = TABLE_ACTIONS.split_at(1).1;
 
 /// A tenth of an account's default quota, which all its APIs share.
 const DEFAULT_RATE_LIMIT: u32 = 1000;
@@ -77,15 +78,19 @@ fn logical_id(table: &str) -> String {
     format!("UserTable{letters}{}", &Digest::of(table).to_string()[..8])
 }
 
-/// Rust handlers use the described tables, and remote handlers those that they list.
+/// Rust handlers use the described tables. Remote handlers use those that they list, and read
+/// nothing through the processor.
 fn handler_grants(config: &Config) -> String {
+    let table = |name: &String| arn("dynamodb", "table/", name);
     let listed = config.handlers.values().flat_map(|handler| &handler.tables);
-    let tables = config.tables.keys().chain(listed).map(|name| arn("dynamodb", "table/", name));
+    let only_listed = listed.filter(|name| !config.tables.contains_key(*name));
     let functions = config.handlers.values().filter_map(|handler| match &handler.endpoint {
         HandlerEndpoint::Lambda(function) => Some(arn("lambda", "function:", function)),
         HandlerEndpoint::Http(_) => None,
     });
-    grant("dynamodb", &TABLE_ACTIONS, tables) + &grant("lambda", &["InvokeFunction"], functions)
+    grant("dynamodb", &TABLE_ACTIONS, config.tables.keys().map(table))
+        + &grant("dynamodb", PLAN_ACTIONS, only_listed.map(table))
+        + &grant("lambda", &["InvokeFunction"], functions)
 }
 
 fn destination_grants(config: &Config) -> String {
