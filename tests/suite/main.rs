@@ -8,3 +8,4 @@ mod starter;
 mod inbox;
 mod stored_format;
 mod support;
+mod template;

@@ -47,7 +47,7 @@ pub use lambda::function;
 /// For hookhold's own local host and command line. It may change in any release.
 #[doc(hidden)]
 pub mod host {
-    pub use crate::accept::Ingress;
+    pub use crate::accept::{Ingress, LONGEST_BUDGET as INGRESS_BUDGET};
     pub use crate::dispatch::Dispatcher;
     pub use crate::handler::remote::{plan_schema, request_schema};
     pub use crate::inbox::{Inbox, Ports};
@@ -61,7 +61,7 @@ pub mod host {
     pub use crate::secrets::secret_variables;
     pub use crate::store::StoreError;
     pub use crate::store::index::{Entry, Summary};
-    pub use crate::sweep::{Sweeper, Tally};
+    pub use crate::sweep::{PERIOD as SWEEP_PERIOD, Sweeper, Tally};
 
     /// The ports, on AWS.
     pub mod aws {

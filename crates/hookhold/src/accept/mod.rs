@@ -27,7 +27,7 @@ use crate::telemetry::{Line, Metric, Step};
 const PUTS_AT_ONCE: usize = 32;
 /// Storing an event just after an impatient provider has hung up beats not storing it.
 const SHORTEST_BUDGET: Duration = Duration::from_millis(2500);
-const LONGEST_BUDGET: Duration = Duration::from_secs(20);
+pub const LONGEST_BUDGET: Duration = Duration::from_secs(20);
 
 /// A request as the gateway saw it. Nothing in it is trusted.
 pub(crate) struct Request {

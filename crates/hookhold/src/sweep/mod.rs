@@ -23,7 +23,7 @@ use crate::store::index::Run;
 use crate::telemetry::{Line, Metric, Step};
 
 /// The template's schedule.
-pub(crate) const PERIOD: Duration = Duration::from_secs(60);
+pub const PERIOD: Duration = Duration::from_secs(60);
 /// Counting stops here in each lane and shard, so that a flood cannot use up the sweep.
 const COUNT_CAP: u32 = 50_000;
 /// Waking stops this long before the deadline, which leaves time to report.
