@@ -1,0 +1,1 @@
+"""What the inbox under test calls."""
