@@ -18,8 +18,9 @@ use crate::inbox::Inbox;
 use crate::ports::WakeUp;
 use crate::store::StoreError;
 use crate::store::control::{Paused, Swept};
-use crate::store::index::{Order, Run};
+use crate::store::index::{Entry, Order, Run};
 
+const RECLAIMS_AT_ONCE: usize = 16;
 const SENDS_AT_ONCE: usize = 16;
 
 /// Wakes what falls due in `runs` within `period`, and gives how many. What the deadline cuts off
@@ -91,13 +92,14 @@ where
     let mut runs =
         store.runs(kind, &[State::Accepted, State::Processing], None, shards_ever).await?;
     runs.retain(|run| run.first.lane.held_by.is_none());
-    let mut entries = store.merge(&runs, Order::OldestFirst, |_| (now, Timestamp::MAX));
-    while let Some(entry) = entries.next().await? {
+    let entries = store.merge(&runs, Order::OldestFirst, |_| (now, Timestamp::MAX)).into_stream();
+    let reclaim = |entry: Entry| async move {
         if let Some(mut row) = store.row::<T>(&entry.key).await?
             && row.work.reclaim(now)
         {
             store.save(&mut row, Vec::new()).await?;
         }
-    }
-    Ok(())
+        Ok(())
+    };
+    entries.try_for_each_concurrent(RECLAIMS_AT_ONCE, reclaim).await
 }
