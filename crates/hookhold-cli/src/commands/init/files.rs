@@ -98,7 +98,11 @@ fn readme(project: &Project, config: &Config) -> String {
         ("run", &guide::run(project).join("\n")),
         (
             "env",
-            if has_env { ", and put those that your own code verifies with in `.env`" } else { "" },
+            if has_env {
+                "\n`.env` has those with which your own code verifies what `hookhold dev` sends it."
+            } else {
+                ""
+            },
         ),
         ("tools", guide::tools(project)),
         ("deploy", &guide::deploy(project, config).join("\n")),

@@ -5,6 +5,8 @@ use hookhold_core::secret::Owner;
 
 use super::project::{Handler, Project};
 
+const NEW_TERMINAL: &str = "# That keeps running. In another terminal:";
+
 pub fn about(project: &Project) -> String {
     let handled = match &project.handler {
         Handler::None => None,
@@ -20,36 +22,35 @@ pub fn about(project: &Project) -> String {
         )),
     };
     let forwarded = project.forward_to.as_ref().map(|_| {
-        "Every event is forwarded to the destination `app`, signed as Standard Webhooks. Until that \
-         answers, deliveries wait."
+        "Every event is forwarded to the destination `app`, signed as Standard Webhooks. `hookhold \
+         dev` sends to its URL too. Until that answers, deliveries wait."
             .to_owned()
     });
-    handled.into_iter().chain(forwarded).collect::<Vec<_>>().join("\n")
+    handled.into_iter().chain(forwarded).collect::<Vec<_>>().join("\n\n")
 }
 
 /// What `sam build` needs for this project.
 pub fn tools(project: &Project) -> &'static str {
     match &project.handler {
         Handler::None => "",
-        Handler::Rust(_) => ", and Rust, Cargo Lambda and Zig",
+        Handler::Rust(_) => "Rust, Cargo Lambda, Zig, ",
         Handler::Remote(language) => language.tools,
     }
 }
 
+/// Comments have lines of their own, since an interactive zsh would take them for arguments.
 pub fn run(project: &Project) -> Vec<String> {
     let (program, source, mut steps) = match &project.handler {
         Handler::None => ("hookhold", project.providers[0].name(), Vec::new()),
         Handler::Rust(_) => ("cargo run -q --", "stripe", vec!["cargo test".to_owned()]),
         Handler::Remote(language) => {
-            let serve = format!(". ./.env && {}  # in a terminal of its own", language.serve);
-            (
-                "hookhold",
-                "stripe",
-                vec![language.install.to_owned(), language.test.to_owned(), serve],
-            )
+            let serve = format!(". ./.env && {}", language.serve);
+            let steps = [language.install, language.test, &serve, NEW_TERMINAL];
+            ("hookhold", "stripe", steps.map(str::to_owned).into())
         }
     };
-    steps.push(format!("{program} dev  # in a terminal of its own"));
+    steps.push(format!("{program} dev"));
+    steps.push(NEW_TERMINAL.to_owned());
     steps.push(format!("{program} send {source}"));
     steps.push(format!("{program} events list"));
     steps
