@@ -1,11 +1,11 @@
 mod backfill;
 mod cli;
 mod doctor;
-mod outbox;
+mod inbox;
 mod operator_races;
+mod outbox;
 mod project;
 mod starter;
-mod inbox;
 mod stored_format;
 mod support;
 mod template;

@@ -59,7 +59,8 @@ impl<'a> Sender<'a> {
         let source = context.source(name, tenant)?;
         let secret = context.signing_secret(name, tenant).await?;
         let url = below(&context.source_url(name), tenant);
-        let client = client_for(&url.parse()?, TIMEOUT)?;
+        let parsed = url.parse().with_context(|| format!("the inbox's address {url} is no URL"))?;
+        let client = client_for(&parsed, TIMEOUT)?;
         Ok(Self { name, tenant, source, secret, url, client })
     }
 

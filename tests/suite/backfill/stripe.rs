@@ -37,6 +37,10 @@ impl Case {
     fn new(endpoint: Value, events: &[Value]) -> Self {
         let project = Project::new(CONFIG).env("STRIPE_API_KEY", TOKEN);
         project.set_secret("stripe", "whsec_of_the_endpoint");
+        Self::of(project, endpoint, events)
+    }
+
+    fn of(project: Project, endpoint: Value, events: &[Value]) -> Self {
         let dev = project.dev();
         let usual = json!({
             "id": "we_1", "url": dev.url("stripe"), "created": now().secs() - 3600, "status": "enabled",
@@ -199,4 +203,31 @@ fn another_inboxs_endpoint_is_not_guessed_at() {
     assert!(!ran.stderr.contains("hunter2"));
     assert!(case.project.json("events list").is_empty());
     assert_eq!(case.results("--hook we_1"), ["evt_1 stored"]);
+}
+
+#[test]
+fn a_tenants_events_are_signed_and_stored_as_that_tenants() {
+    let config =
+        "sources.stripe = { provider = 'stripe', tenants = true, url = 'https://example.com/in' }";
+    let project = Project::new(config).env("STRIPE_API_KEY", TOKEN);
+    project.pipe("secrets set stripe --tenant acme", "whsec_of_acme").ok();
+    let endpoint = json!({ "url": "https://example.com/in/acme" });
+    let case = Case::of(project, endpoint, &[event("evt_1", json!({}))]);
+
+    assert_eq!(case.results("--tenant acme"), ["evt_1 stored"]);
+    assert!(case.results("--tenant acme").is_empty());
+    assert_eq!(case.project.one("events list")["key"], "stripe:acme:evt_1");
+}
+
+#[test]
+fn a_source_that_is_keyed_by_content_goes_by_stripes_word() {
+    let project = Project::new("sources.stripe = { provider = 'stripe', identity = 'body' }");
+    project.set_secret("stripe", "whsec_of_the_endpoint");
+    let events =
+        [event("evt_lost", json!({})), event("evt_delivered", json!({ "pending_webhooks": 0 }))];
+    let case = Case::of(project.env("STRIPE_API_KEY", TOKEN), json!({}), &events);
+
+    assert_eq!(case.results("--since 1h"), ["evt_lost stored"]);
+    assert_eq!(case.results("--since 1h"), ["evt_lost awaited"]);
+    assert_eq!(case.deliver(&events[0]), "duplicate");
 }

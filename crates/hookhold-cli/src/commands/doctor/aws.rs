@@ -78,9 +78,10 @@ async fn table(client: &aws_sdk_dynamodb::Client, name: &str) -> Seen<Table> {
     let streams = table.stream_specification().is_some_and(|stream| stream.stream_enabled);
     let index =
         table.global_secondary_indexes().iter().find(|index| index.index_name() == Some(INDEX));
-    let status = index.and_then(|index| index.index_status());
+    let unusable =
+        |status: &IndexStatus| matches!(status, IndexStatus::Creating | IndexStatus::Deleting);
     Ok(Table {
-        has_index: matches!(status, Some(IndexStatus::Active | IndexStatus::Updating)),
+        has_index: index.is_some_and(|index| !index.index_status().is_some_and(unusable)),
         protected: table.deletion_protection_enabled == Some(true),
         stream: table.latest_stream_arn.filter(|_| streams),
     })
