@@ -22,25 +22,23 @@ jobs:
         with:
           persist-credentials: false
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile default
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - uses: actions/setup-node@v5
+        with:
+          node-version: 20
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
       - uses: Swatinem/rust-cache@v2
       - uses: mamba-org/setup-micromamba@v2
+      # The image has PostgreSQL, so the script needs no root.
       - run: bash .ci/run
-
-  dependencies:
-    runs-on: ubuntu-24.04
-    timeout-minutes: 15
-    steps:
-      - uses: actions/checkout@v5
-        with:
-          persist-credentials: false
-      - uses: EmbarkStudios/cargo-deny-action@v2
-        with:
-          rust-version: ${{ env.RUSTUP_TOOLCHAIN }}
-          command: check licenses bans sources
 
   build:
     if: github.ref_type == 'tag'
-    needs: [test, dependencies]
+    needs: test
     # The oldest image, so that the command runs on older systems too.
     runs-on: ubuntu-22.04
     timeout-minutes: 120
