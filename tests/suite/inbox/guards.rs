@@ -132,3 +132,30 @@ async fn a_stale_event_uses_up_no_once_per_key() {
     }
     assert_eq!(total(&inbox).await, 2);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_guard_that_was_built_from_an_old_read_decides_nothing() {
+    #[derive(Deserialize)]
+    struct Counter {
+        total: i64,
+    }
+    async fn renew(event: Event<Order>) -> Result<Plan, Failure> {
+        let read = event.read::<Counter>(counter("orders"), &["total"]).await?;
+        let period = read.map_or(0, |counter| counter.total) + 1;
+        // Lets the batch's other events read the same.
+        tokio::time::sleep(SECOND).await;
+        let guarded = match event.data.amount {
+            0 => Plan::once_per("renewal", &period.to_string()),
+            _ => Plan::if_newer("account", period, hookhold::OnTie::Skip),
+        };
+        Ok(guarded.update(counter("orders").set("total", period)))
+    }
+    let inbox = TestInbox::with_config(app().on("shop", "order", renew), CONFIG).await;
+    for id in 0..6 {
+        inbox.send("shop", order(id, id % 2)).await;
+    }
+    inbox.drain().await;
+
+    assert_eq!(total(&inbox).await, 6);
+    assert!(claims(&inbox).iter().all(|claim| claim["outcome"] == "applied"));
+}

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use hookhold_core::key::{Key, Part};
+use hookhold_core::key::{EventKey, Key, Part};
 use hookhold_core::plan::{OnTie, Plan, Write};
 use hookhold_core::record::{Content, Delivery, Receipt, Row};
 use hookhold_core::work::{Cause, Outcome, Setback, Work};
@@ -13,7 +13,7 @@ use super::attempt::Job;
 use super::locks::Held;
 use crate::store::{Marker, WriteError, decode};
 
-/// How often one attempt asks its handler, when what it read keeps changing.
+/// How many plans one attempt tries, when what its handler reads keeps changing.
 const PLANS: usize = 8;
 
 /// What an action of the transaction is for. Cancellation reasons come in the same order.
@@ -26,14 +26,11 @@ enum Role {
     Delivery,
 }
 
-/// What a failed condition means.
-enum Obstacle {
-    /// Another worker, or an operator, has given this generation its outcome.
-    Claimed,
-    /// A guard says that the plan must not be applied.
-    Superseded(Outcome),
-    /// The condition of this write does not hold, so the plan rests on an old read.
-    Outdated(usize),
+/// A plan whose transaction was cancelled.
+struct Refused {
+    plan: Plan,
+    /// The item that each failed condition met.
+    failed: BTreeMap<Role, Item>,
 }
 
 impl Invocation<'_> {
@@ -45,29 +42,29 @@ impl Invocation<'_> {
     ) -> Result<Option<Outcome>, Setback> {
         // Locks are kept while the handler is asked again, so that its next read stays true.
         let mut held = Held::default();
-        let mut refused: Option<(usize, Plan)> = None;
+        let mut plan = self.plan(row, job).await?;
         for _ in 0..PLANS {
-            let plan = self.plan(row, job).await?;
-            if refused.as_ref().is_some_and(|(_, earlier)| earlier.writes == plan.writes) {
-                break;
-            }
             self.items.lock(&mut held, self.items_of(row, &plan)).await;
-            match self.transact(row, job, &plan, Outcome::Applied).await? {
-                None => return Ok(Some(Outcome::Applied)),
-                Some(Obstacle::Claimed) => return Ok(None),
-                Some(Obstacle::Outdated(write)) => refused = Some((write, plan)),
-                Some(Obstacle::Superseded(outcome)) => {
-                    drop(held);
-                    let obstacle = self.transact(row, job, &Plan::default(), outcome).await?;
-                    return Ok(obstacle.is_none().then_some(outcome));
+            let Some(failed) = self.transact(row, job, &plan, Outcome::Applied).await? else {
+                return Ok(Some(Outcome::Applied));
+            };
+            let refused = Refused { plan, failed };
+            if refused.failed.contains_key(&Role::Claim) {
+                return Ok(None);
+            }
+            // Even a guard's verdict waits for the new plan, as its key may come from the old read.
+            if refused.rests_on_old_read() {
+                plan = self.plan(row, job).await?;
+                if !refused.would_refuse(&plan) {
+                    continue;
                 }
             }
+            drop(held);
+            let outcome = refused.verdict(&row.key.event)?;
+            let failed = self.transact(row, job, &Plan::default(), outcome).await?;
+            return Ok(failed.is_none().then_some(outcome));
         }
-        let detail = refused.map(|(write, plan)| {
-            let table = &plan.writes[write].action().table_name;
-            format!("the condition of write {}, on table `{table}`, does not hold", write + 1)
-        });
-        Err(Setback::new(Cause::ConditionFailed, detail.unwrap_or_default()))
+        Err(Setback::new(Cause::ConditionFailed, "what the handler read kept changing"))
     }
 
     fn items_of(&self, row: &Row<Receipt>, plan: &Plan) -> Vec<String> {
@@ -79,14 +76,14 @@ impl Invocation<'_> {
         business.chain(once).chain(version).collect()
     }
 
-    /// `None` if it committed.
+    /// `None` if it committed, or else the conditions that failed.
     async fn transact(
         &self,
         row: &Row<Receipt>,
         job: &Job<'_>,
         plan: &Plan,
         outcome: Outcome,
-    ) -> Result<Option<Obstacle>, Setback> {
+    ) -> Result<Option<BTreeMap<Role, Item>>, Setback> {
         let (store, event) = (&self.inbox.store, &row.key.event);
         let claim = row.claim(outcome, self.inbox.now(), self.inbox.config.retention);
         let is_reprocess = row.data.generation > 1;
@@ -113,7 +110,7 @@ impl Invocation<'_> {
             Err(WriteError::Rejected(found)) => {
                 let failed =
                     roles.into_iter().zip(found).filter_map(|(role, item)| Some((role, item?)));
-                obstacle(row, plan, failed.collect()).map(Some)
+                Ok(Some(failed.collect()))
             }
             Err(WriteError::Invalid(message)) => Err(Setback::new(Cause::BadPlan, message)),
             // It may have committed all the same. The next attempt looks for the claim first.
@@ -157,35 +154,52 @@ impl Invocation<'_> {
     }
 }
 
-/// Of the actions that `failed`, the first in [`Role`]'s order decides.
-fn obstacle(
-    row: &Row<Receipt>,
-    plan: &Plan,
-    mut failed: BTreeMap<Role, Item>,
-) -> Result<Obstacle, Setback> {
-    match failed.pop_first() {
-        Some((Role::Claim, _)) => Ok(Obstacle::Claimed),
-        Some((Role::OncePer, _)) => Ok(Obstacle::Superseded(Outcome::Duplicate)),
-        Some((Role::Version, item)) => {
-            let newest: Marker =
-                decode(item).map_err(|error| Setback::new(Cause::CommitFailed, error))?;
-            let tie = plan.if_newer.as_ref().filter(|guard| Some(guard.version) == newest.version);
-            match tie {
-                _ if newest.event == row.key.event => Ok(Obstacle::Superseded(Outcome::Duplicate)),
-                Some(guard) if guard.on_tie == OnTie::Review => Err(Setback::new(
-                    Cause::VersionTie,
-                    format!(
-                        "event {} was applied with the same version, {}",
-                        newest.event, guard.version
-                    ),
-                )),
-                _ => Ok(Obstacle::Superseded(Outcome::Stale)),
-            }
+impl Refused {
+    fn rests_on_old_read(&self) -> bool {
+        self.failed.keys().any(|role| matches!(role, Role::Business(_)))
+    }
+
+    /// Whether `next` would fail for the same first reason.
+    fn would_refuse(&self, next: &Plan) -> bool {
+        match self.failed.keys().next() {
+            Some(Role::OncePer) => next.once_per == self.plan.once_per,
+            Some(Role::Version) => next.if_newer == self.plan.if_newer,
+            _ => next.writes == self.plan.writes,
         }
-        Some((Role::Business(write), _)) => Ok(Obstacle::Outdated(write)),
-        Some((Role::Delivery, _)) | None => Err(Setback::new(
-            Cause::BadPlan,
-            "a delivery from this event's expired claim is still stored, so it was applied before: discard it",
-        )),
+    }
+
+    /// The outcome that a guard gives the event. The first failure in [`Role`]'s order decides.
+    fn verdict(mut self, event: &EventKey) -> Result<Outcome, Setback> {
+        match self.failed.pop_first() {
+            Some((Role::OncePer, _)) => Ok(Outcome::Duplicate),
+            Some((Role::Version, item)) => {
+                let newest =
+                    decode(item).map_err(|error| Setback::new(Cause::CommitFailed, error))?;
+                self.against(&newest, event)
+            }
+            Some((Role::Business(write), _)) => {
+                let (table, write) = (&self.plan.writes[write].action().table_name, write + 1);
+                let detail =
+                    format!("the condition of write {write}, on table `{table}`, does not hold");
+                Err(Setback::new(Cause::ConditionFailed, detail))
+            }
+            _ => Err(Setback::new(
+                Cause::BadPlan,
+                "a delivery of this event outlived its claim, so it was applied before: discard it",
+            )),
+        }
+    }
+
+    fn against(&self, newest: &Marker, event: &EventKey) -> Result<Outcome, Setback> {
+        let tie = self.plan.if_newer.as_ref().filter(|guard| Some(guard.version) == newest.version);
+        match tie {
+            _ if newest.event == *event => Ok(Outcome::Duplicate),
+            Some(guard) if guard.on_tie == OnTie::Review => {
+                let (other, version) = (&newest.event, guard.version);
+                let detail = format!("event {other} was applied with the same version, {version}");
+                Err(Setback::new(Cause::VersionTie, detail))
+            }
+            _ => Ok(Outcome::Stale),
+        }
     }
 }
