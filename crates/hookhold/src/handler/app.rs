@@ -3,6 +3,7 @@
 use std::any::{Any, TypeId, type_name};
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -17,6 +18,8 @@ use super::{Decode, Event, Failure, Plan};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(40);
+/// A handler that merely waits is stopped by its own thread within this time.
+const TO_UNWIND: Duration = Duration::from_millis(500);
 
 type Planned = Result<plan::Plan, Setback>;
 type Run = dyn Fn(Event<()>, Bytes) -> BoxFuture<'static, Planned> + Send + Sync;
@@ -36,6 +39,7 @@ pub struct App {
     handlers: Vec<Registered>,
     pub(crate) timeout: Duration,
     own_threads: bool,
+    has_stuck_thread: Arc<AtomicBool>,
 }
 
 impl Default for App {
@@ -47,7 +51,12 @@ impl Default for App {
 impl App {
     /// An app with no handlers. Routes in `hookhold.toml` work without any.
     pub fn new() -> Self {
-        Self { handlers: Vec::new(), timeout: DEFAULT_TIMEOUT, own_threads: true }
+        Self {
+            handlers: Vec::new(),
+            timeout: DEFAULT_TIMEOUT,
+            own_threads: true,
+            has_stuck_thread: Arc::default(),
+        }
     }
 
     /// Gives `handler` the events of `source` whose type matches `types`, where `*` stands for any
@@ -172,11 +181,14 @@ impl App {
         std::thread::Builder::new()
             .spawn(move || drop(answer.send(runtime.block_on(call))))
             .map_err(|error| Setback::new(Cause::HandlerFailed, error))?;
-        tokio::time::timeout(timeout, answered)
-            .await
-            .ok()
-            .and_then(Result::ok)
-            .ok_or_else(timed_out)?
+        let answer = tokio::time::timeout(timeout + TO_UNWIND, answered).await;
+        self.has_stuck_thread.fetch_or(answer.is_err(), Ordering::Relaxed);
+        answer.ok().and_then(Result::ok).ok_or_else(timed_out)?
+    }
+
+    /// Whether a handler blocked or spun past its time. Only the end of the process stops its thread.
+    pub(crate) fn has_stuck_thread(&self) -> bool {
+        self.has_stuck_thread.load(Ordering::Relaxed)
     }
 }
 

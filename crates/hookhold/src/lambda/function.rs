@@ -41,9 +41,15 @@ pub fn ingress() -> ExitCode {
 /// Runs the handlers of `app`, and those of `hookhold.toml`, for the stream and the event queue.
 pub fn processor(app: App) -> ExitCode {
     run(async |config, sdk, ports| {
-        let processor = &Processor::new(worker(config, sdk, ports), app);
+        let (processor, app) = (&Processor::new(worker(config, sdk, ports), app.clone()), &app);
         let handle = |LambdaEvent { payload, context }| async move {
-            Ok::<_, Infallible>(processor.handle(payload, deadline(&context)).await)
+            let reply = processor.handle(payload, deadline(&context)).await;
+            if app.has_stuck_thread() {
+                // Every result is in the table, so Lambda's repeat of the batch finds nothing to do.
+                tracing::error!("a handler never returned, so this instance ends");
+                std::process::exit(1);
+            }
+            Ok::<_, Infallible>(reply)
         };
         lambda_runtime::run(service_fn(handle)).await
     })
