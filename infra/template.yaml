@@ -535,7 +535,7 @@ Resources:
                 Action: dynamodb:PutItem
                 Resource: !GetAtt Table.Arn
               - Effect: Allow
-                Action: sqs:SendMessage
+                Action: [sqs:SendMessage, sqs:GetQueueAttributes]
                 Resource:
                   - !GetAtt EventQueue.Arn
                   - !GetAtt DeliveryQueue.Arn
@@ -629,7 +629,7 @@ Resources:
               - !Sub "${Bucket.Arn}/bodies/*"
               - !Sub "${Bucket.Arn}/outbox/*"
           - Effect: Allow
-            Action: sqs:SendMessage
+            Action: [sqs:SendMessage, sqs:GetQueueAttributes]
             Resource:
               - !GetAtt EventQueue.Arn
               - !GetAtt DeliveryQueue.Arn
@@ -790,6 +790,23 @@ Resources:
       Namespace: AWS/DynamoDB
       MetricName: WriteThrottleEvents
       Dimensions: [{ Name: TableName, Value: !Ref Table }]
+      Statistic: Sum
+      Period: 60
+      EvaluationPeriods: 3
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  IndexThrottleAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The index throttles writes. See "Throttling" in docs/runbook.md.
+      Namespace: AWS/DynamoDB
+      MetricName: WriteThrottleEvents
+      Dimensions:
+        - { Name: TableName, Value: !Ref Table }
+        - { Name: GlobalSecondaryIndexName, Value: work }
       Statistic: Sum
       Period: 60
       EvaluationPeriods: 3

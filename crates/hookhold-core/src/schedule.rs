@@ -13,6 +13,11 @@ use crate::work::{GRACE, State};
 const SECOND_LOOKS: u32 = 3;
 const SECONDS_A_DAY: u64 = 24 * 60 * 60;
 
+/// A queue this deep still has the last sweep's wake-ups, and more of the same would only bury others.
+const DEEP_QUEUE: u64 = 5_000;
+/// What each lane still gets then, so that a quiet one goes on beside a flooded one.
+const WAKE_UPS_INTO_DEEP_QUEUE: usize = 100;
+
 /// What bears on all lanes.
 #[derive(Clone, Copy, Debug)]
 pub struct Standing<'a> {
@@ -35,6 +40,11 @@ pub struct Round {
 }
 
 impl Round {
+    pub fn into_queue_of(self, depth: u64) -> Self {
+        let room = if depth < DEEP_QUEUE { usize::MAX } else { WAKE_UPS_INTO_DEEP_QUEUE };
+        Self { limit: self.limit.min(room), ..self }
+    }
+
     /// When the entry at `position` is to be woken.
     pub fn time_of(&self, position: usize, due: Timestamp) -> Timestamp {
         let turn =

@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use hookhold_core::index::Kind;
 use hookhold_core::key::Key;
 use hookhold_core::outbox::Sent;
 use hookhold_core::secret::{Keyring, SecretId};
@@ -67,6 +68,12 @@ pub struct Object {
 pub trait Queue: Send + Sync {
     /// Takes at most [`WakeUp::BATCH`], all for events or all for deliveries.
     async fn send(&self, batch: &[WakeUp]) -> Result<(), Unavailable>;
+
+    /// About how many wake-ups of this kind wait for a worker. A queue that holds each key once
+    /// cannot fill up with repeats, and need not say.
+    async fn depth(&self, _kind: Kind) -> Result<u64, Unavailable> {
+        Ok(0)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

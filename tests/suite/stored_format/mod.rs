@@ -206,6 +206,7 @@ async fn an_item_of_a_newer_version_is_left_untouched_with_a_clear_error() {
     dump.items.retain(|item| ["shop:fresh", "repo:large"].iter().any(|pk| item["pk"]["S"] == *pk));
     for item in &mut dump.items {
         item["v"] = json!({ "N": (FORMAT_VERSION + 1).to_string() });
+        item["cause"] = json!({ "S": "a_new_cause" });
     }
     let inbox = inbox_of(&dump).await;
     let before = inbox.rows();

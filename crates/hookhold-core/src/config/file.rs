@@ -45,7 +45,7 @@ pub(super) struct Source {
     #[serde(default)]
     pub tenants: bool,
     /// Unfinished events past which the source answers 503.
-    pub max_backlog: Option<NonZeroU64>,
+    pub max_backlog: Option<At<NonZeroU64>>,
     /// The longest silence that is normal. A longer one raises an alarm.
     pub expect_every: Option<Period>,
     /// How far a signed time may be from now. Default: the provider's.

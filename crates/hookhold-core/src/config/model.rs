@@ -10,6 +10,8 @@ use crate::provider::Provider;
 
 /// The default and the ceiling of a source's `max_body`.
 pub const MAX_BODY: usize = 4 * 1024 * 1024;
+/// The ceiling of a source's `max_backlog`, and as far as the sweeper counts in a lane and shard.
+pub const MAX_BACKLOG: u32 = 100_000;
 
 #[derive(Clone, Debug)]
 pub struct Config {

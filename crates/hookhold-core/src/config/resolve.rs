@@ -88,9 +88,17 @@ fn source(name: &Text, written: file::Source, text: &str) -> Result<Source, Mist
         max_body,
         url: written.url.as_ref().map(address::registered).transpose()?,
         tenants: written.tenants,
-        max_backlog: written.max_backlog.map(NonZeroU64::get),
+        max_backlog: written.max_backlog.as_ref().map(max_backlog).transpose()?,
         expect_every: written.expect_every.map(|period| period.0),
     })
+}
+
+fn max_backlog(written: &At<NonZeroU64>) -> Result<u64, Mistake> {
+    if written.get() > u64::from(MAX_BACKLOG) {
+        let remedy = format!("choose 1 to {MAX_BACKLOG}; the sweeper counts no further");
+        return Err(written.mistake("`max_backlog` is out of range", &remedy));
+    }
+    Ok(written.get())
 }
 
 /// Points at the key that the provider objects to, or at the nearest table if that key is absent.

@@ -5,8 +5,9 @@ use std::time::Duration;
 use async_trait::async_trait;
 use aws_config::SdkConfig;
 use aws_sdk_sqs::Client;
+use aws_sdk_sqs::types::QueueAttributeName::ApproximateNumberOfMessages;
 use aws_sdk_sqs::types::SendMessageBatchRequestEntry;
-use hookhold_core::key::Part;
+use hookhold_core::index::Kind;
 
 use super::{Lazy, attempts_within};
 use crate::ports::{Queue, Unavailable, WakeUp};
@@ -29,40 +30,41 @@ impl SqsQueues {
         };
         Self { client: Lazy::new(sdk, make), events, deliveries }
     }
+
+    fn url(&self, kind: Kind) -> &str {
+        if kind == Kind::Event { &self.events } else { &self.deliveries }
+    }
 }
 
 #[async_trait]
 impl Queue for SqsQueues {
     async fn send(&self, batch: &[WakeUp]) -> Result<(), Unavailable> {
-        // One that is further off than SQS can delay is left to a later sweep.
-        let delays =
-            batch.iter().map(|wake_up| (wake_up, wake_up.delay.as_millis().div_ceil(1000)));
-        let entries = delays.filter(|(_, secs)| *secs <= LONGEST_DELAY_SECS).enumerate().map(
-            |(id, (wake_up, secs))| {
-                let entry = SendMessageBatchRequestEntry::builder().id(id.to_string());
-                entry.message_body(wake_up.key.to_string()).delay_seconds(secs as i32).build()
-            },
-        );
-        let entries: Vec<_> = entries
-            .collect::<Result<_, _>>()
-            .map_err(|error| Unavailable::during("SQS", &error))?;
+        let entries: Vec<_> = batch.iter().enumerate().filter_map(entry).collect();
         if entries.is_empty() {
             return Ok(());
         }
-        let queue =
-            if batch[0].key.part == Part::Receipt { &self.events } else { &self.deliveries };
-        let reply = self
-            .client
-            .get()
-            .send_message_batch()
-            .queue_url(queue)
-            .set_entries(Some(entries))
-            .send()
-            .await;
-        match reply.map_err(|error| Unavailable::during("SendMessageBatch", &error))?.failed.first()
-        {
+        let request = self.client.get().send_message_batch().set_entries(Some(entries));
+        let reply = request.queue_url(self.url(Kind::of(&batch[0].key))).send().await;
+        let reply = reply.map_err(|error| Unavailable::during("SendMessageBatch", &error))?;
+        match reply.failed.first() {
             Some(failed) => Err(Unavailable(format!("SendMessageBatch: {}", failed.code))),
             None => Ok(()),
         }
     }
+
+    async fn depth(&self, kind: Kind) -> Result<u64, Unavailable> {
+        let request = self.client.get().get_queue_attributes().queue_url(self.url(kind));
+        let reply = request.attribute_names(ApproximateNumberOfMessages).send().await;
+        let reply = reply.map_err(|error| Unavailable::during("GetQueueAttributes", &error))?;
+        let depth = reply.attributes().and_then(|all| all.get(&ApproximateNumberOfMessages));
+        Ok(depth.and_then(|depth| depth.parse().ok()).unwrap_or_default())
+    }
+}
+
+/// A wake-up that is further off than SQS can delay is left to a later sweep.
+fn entry((position, wake_up): (usize, &WakeUp)) -> Option<SendMessageBatchRequestEntry> {
+    let delay = wake_up.delay.as_millis().div_ceil(1000);
+    let entry = SendMessageBatchRequestEntry::builder().id(position.to_string());
+    let entry = entry.message_body(wake_up.key.to_string()).delay_seconds(delay as i32).build();
+    entry.ok().filter(|_| delay <= LONGEST_DELAY_SECS)
 }

@@ -1,6 +1,7 @@
 //! Reading the index: finding lanes, counting them, and merging their shards in order of time.
 
 use std::collections::{HashMap, VecDeque};
+use std::str::FromStr;
 
 use aws_sdk_dynamodb::operation::query::QueryOutput;
 use aws_sdk_dynamodb::operation::query::builders::QueryFluentBuilder;
@@ -14,7 +15,7 @@ use hookhold_core::key::Key;
 use hookhold_core::record::Audit;
 use hookhold_core::time::Timestamp;
 use hookhold_core::work::{Cause, Outcome, State};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_dynamo::Item;
 
 use super::codec::{key_of, string};
@@ -49,8 +50,15 @@ pub struct Summary {
     pub event_type: String,
     pub received: Timestamp,
     pub attempts: u32,
+    #[serde(default, deserialize_with = "if_known")]
     pub outcome: Option<Outcome>,
+    #[serde(default, deserialize_with = "if_known")]
     pub cause: Option<Cause>,
+}
+
+/// A word that only a newer version knows must not stop a sweep of everything else.
+fn if_known<'de, D: Deserializer<'de>, T: FromStr>(word: D) -> Result<Option<T>, D::Error> {
+    Ok(String::deserialize(word)?.parse().ok())
 }
 
 fn entry(state: State, item: Item) -> Result<Entry, StoreError> {

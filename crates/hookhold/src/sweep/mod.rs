@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::join;
+use hookhold_core::config::MAX_BACKLOG;
 use hookhold_core::digest::Digest;
 use hookhold_core::index::Kind;
 use hookhold_core::time::Timestamp;
@@ -24,8 +25,6 @@ use crate::telemetry::{Line, Metric, Step};
 
 /// The template's schedule.
 pub const PERIOD: Duration = Duration::from_secs(60);
-/// Counting stops here in each lane and shard, so that a flood cannot use up the sweep.
-const COUNT_CAP: u32 = 50_000;
 /// Waking stops this long before the deadline, which leaves time to report.
 const TO_REPORT: Duration = Duration::from_secs(10);
 
@@ -68,7 +67,7 @@ impl Sweeper {
     /// Counts what is open, brings `swept` up to date, and gives the line that reports it.
     async fn survey(&self, runs: &[Run], swept: &mut Swept) -> Result<Line, StoreError> {
         let (inbox, now) = (&*self.inbox, self.inbox.now());
-        let tallies = tally(inbox, runs, COUNT_CAP).await?;
+        let tallies = tally(inbox, runs, MAX_BACKLOG).await?;
         let (in_review, waiting): (Vec<&Tally>, Vec<&Tally>) =
             tallies.iter().partition(|tally| tally.state == State::NeedsReview);
         swept.at = Some(now);

@@ -36,6 +36,9 @@ pub(crate) async fn wake(
         futures::try_join!(inbox.store.control::<Paused>(""), inbox.store.gates())?;
     let standing =
         Standing { config: &inbox.config, paused: &paused.names, gates: &gates, previous_sweep };
+    // A depth that cannot be had must not keep work from being woken.
+    let depth = async |kind| inbox.queue.depth(kind).await.unwrap_or_default();
+    let (events, deliveries) = futures::join!(depth(Kind::Event), depth(Kind::Delivery));
     let mut lanes: BTreeMap<_, Vec<Run>> = BTreeMap::new();
     for run in runs {
         let first = &run.first;
@@ -47,6 +50,7 @@ pub(crate) async fn wake(
     let (now, woken) = (inbox.now(), AtomicUsize::new(0));
     let rounds = lanes.iter().filter_map(|(&(kind, state, lane), runs)| {
         let round = standing.round(kind, state, lane, now, period)?;
+        let round = round.into_queue_of(if kind == Kind::Event { events } else { deliveries });
         Some(inbox.before(deadline, wake_lane(inbox, runs, round, &woken)))
     });
     let results = join_all(rounds.collect::<Vec<_>>()).await;

@@ -90,3 +90,14 @@ fn other_sweeps_wake_only_an_event_that_was_just_parked() {
     assert_eq!((look.from, look.to), (NOW - GRACE - 3 * MINUTE, NOW - GRACE));
     assert_eq!(round(Kind::Delivery, State::NeedsReview, "open", None), None);
 }
+
+#[test]
+fn a_deep_queue_gets_few_wake_ups_from_each_lane() {
+    let limit = |name, depth| {
+        round(Kind::Delivery, State::Accepted, name, None).unwrap().into_queue_of(depth).limit
+    };
+    assert_eq!(
+        [limit("open", 4_999), limit("open", 5_000), limit("down", 5_000)],
+        [usize::MAX, 100, 1]
+    );
+}
