@@ -21,6 +21,7 @@ use self::reply::Refused;
 use crate::inbox::Inbox;
 use crate::secrets::SecretError;
 use crate::store::control::Swept;
+use crate::store::random;
 use crate::telemetry::{Line, Metric, Step};
 
 /// Items of a batch that are stored side by side.
@@ -168,9 +169,12 @@ impl Ingress {
     async fn keep_all(
         &self,
         address: &Address<'_>,
-        events: Vec<Verified>,
+        mut events: Vec<Verified>,
         began: Timestamp,
     ) -> Result<Vec<Kept>, Refused> {
+        // Should a large batch outlast the deadline, its retry does not begin with the same items.
+        let first = if events.len() > PUTS_AT_ONCE { random() as usize % events.len() } else { 0 };
+        events.rotate_left(first);
         let mut puts =
             stream::iter(events).map(|event| self.keep(address, event)).buffered(PUTS_AT_ONCE);
         let mut all = Vec::new();
@@ -180,6 +184,7 @@ impl Ingress {
             self.inbox.log(line.millis(Metric::AcknowledgeTime, self.inbox.now().since(began)));
             all.push(kept);
         }
+        all.rotate_right(first);
         Ok(all)
     }
 
