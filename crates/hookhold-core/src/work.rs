@@ -23,6 +23,8 @@ pub const LEASE_MARGIN: Duration = Duration::from_secs(30);
 const HOLD_RECHECK: Duration = Duration::from_secs(24 * 60 * 60);
 /// A wake-up that comes this much early still counts: queues and clocks are not exact.
 pub(crate) const EARLY: Duration = Duration::from_millis(500);
+/// How long a deployment may leave its functions on different configurations.
+const ROLLOUT: Duration = Duration::from_secs(15 * 60);
 const ATTEMPTS_KEPT: usize = 8;
 const DETAIL_KEPT: usize = 400;
 
@@ -257,6 +259,17 @@ impl Work {
         }
         self.note(now, Some(setback.cause), &setback.detail);
         self.wait_until(now + wait_after(self.attempts, key));
+    }
+
+    /// As [`Work::fail`], for a worker that has run since `started`. A name that it lacks may not be
+    /// removed but new: work that has just arrived then waits for the deployment to reach a worker.
+    pub fn fail_on(&mut self, started: Timestamp, key: &Key, now: Timestamp, setback: &Setback) {
+        let may_be_newer = started < self.received && now < self.received + ROLLOUT;
+        if may_be_newer && matches!(setback.cause, Cause::Removed | Cause::TwoHandlers) {
+            self.note(now, Some(setback.cause), &setback.detail);
+            return self.wait_until(now + GRACE);
+        }
+        self.fail(key, now, setback);
     }
 
     pub fn park(&mut self, now: Timestamp, setback: &Setback) {

@@ -8,7 +8,7 @@ use hookhold_core::config::Config;
 use hookhold_core::key::Key;
 use hookhold_core::secret::Secret;
 use hookhold_core::time::Timestamp;
-use hookhold_core::work::{State, Work};
+use hookhold_core::work::{Setback, State, Work};
 
 use crate::bodies::Bodies;
 use crate::ports::{Bucket, Clock, Log, Queue, Transport, Unavailable, Vault, WakeUp};
@@ -45,6 +45,7 @@ pub struct Inbox {
     clock: Arc<dyn Clock>,
     log: Arc<dyn Log>,
     stack: String,
+    started: Timestamp,
 }
 
 impl Inbox {
@@ -55,6 +56,7 @@ impl Inbox {
             secrets: Secrets::new(ports.vault, ports.secret_variables),
             queue: ports.queue,
             transport: ports.transport,
+            started: ports.clock.now(),
             clock: ports.clock,
             log: ports.log,
             stack: ports.stack,
@@ -95,6 +97,10 @@ impl Inbox {
         let late = || Err(Unavailable("the invocation ran out of time".to_owned()).into());
         let error = self.before(deadline, work).await.unwrap_or_else(late).err()?;
         Some(self.undone(step, key, &error))
+    }
+
+    pub(crate) fn fail(&self, key: &Key, work: &mut Work, setback: &Setback) {
+        work.fail_on(self.started, key, self.now(), setback);
     }
 
     pub(crate) fn undone(&self, step: Step, key: &Key, error: &StoreError) -> Key {

@@ -215,3 +215,15 @@ async fn work_of_a_removed_handler_goes_to_review_and_is_not_ignored() {
 async fn two_handlers_for_one_event_are_refused_at_the_start() {
     TestInbox::with_config(counting().on("shop", "ord*", stubborn), CONFIG).await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_paused_backlog_remembers_its_handler() {
+    let inbox = shop("").await;
+    inbox.operator().pause("shop", None).await.unwrap();
+    let held = processed(&inbox, order(1, 3)).await;
+    inbox.redeploy(app(), CONFIG);
+    inbox.operator().resume("shop", None).await.unwrap();
+    inbox.drain().await;
+
+    assert_failed(&inbox.event(&held.key).await, State::NeedsReview, Cause::Removed);
+}

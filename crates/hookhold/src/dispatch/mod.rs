@@ -91,7 +91,7 @@ impl Invocation<'_> {
                 let detail = format!(
                     "destination `{name}` is no longer configured: restore it and retry, or resolve the delivery"
                 );
-                row.work.park(now, &Setback::new(Cause::Removed, detail));
+                self.inbox.fail(key, &mut row.work, &Setback::new(Cause::Removed, detail));
             }
             (Readiness::Abandoned, _) => {
                 let idempotent =

@@ -40,7 +40,12 @@ impl<'a> Invocation<'a> {
         start: Start,
     ) -> Result<Flow, StoreError> {
         let _room = self.room.for_payload(&row.data.payload).await;
-        let job = match self.prepare(row).await? {
+        let prepared = self.prepare(row).await?;
+        // After routing, so that a held event remembers who wanted it.
+        if let Some(name) = self.paused_for(row).await? {
+            return self.hold(row, &name).await;
+        }
+        let job = match prepared {
             Ok(job) => job,
             Err(setback) => return self.fail(row, &setback).await,
         };
@@ -51,12 +56,9 @@ impl<'a> Invocation<'a> {
             Start::Alone => (None, Some(self.floor.write().await)),
             Start::Unleased | Start::Leased => (Some(self.floor.read().await), None),
         };
-        let names =
-            std::iter::once(row.key.event.source()).chain(row.data.wanted_by.handler.as_deref());
-        for name in names.map(str::to_owned).collect::<Vec<_>>() {
-            if self.pauses.has(self.inbox, &name).await? {
-                return self.hold(row, &name).await;
-            }
+        // The wait for the floor can be long.
+        if let Some(name) = self.paused_for(row).await? {
+            return self.hold(row, &name).await;
         }
         if self.inbox.now() + self.time_for(&job) + TO_COMMIT > self.deadline {
             // No attempt is used. The event stays due, and the sweeper wakes it again.
@@ -74,6 +76,17 @@ impl<'a> Invocation<'a> {
             Ok(None) => Ok(Flow::Overtaken),
             Err(setback) => self.fail(row, &setback).await,
         }
+    }
+
+    /// The event's source or handler, if one of them is paused.
+    async fn paused_for(&self, row: &Row<Receipt>) -> Result<Option<String>, StoreError> {
+        let names = [Some(row.key.event.source()), row.data.wanted_by.handler.as_deref()];
+        for name in names.into_iter().flatten() {
+            if self.pauses.has(self.inbox, name).await? {
+                return Ok(Some(name.to_owned()));
+            }
+        }
+        Ok(None)
     }
 
     /// Reads the body, and notes on the receipt who wants it.

@@ -91,9 +91,9 @@ impl Invocation<'_> {
     }
 
     async fn take_turn(&self, key: &Key) -> Result<Flow, StoreError> {
-        let source_paused = self.pauses.has(self.inbox, key.event.source());
-        let ((row, claim), source_paused) =
-            futures::try_join!(self.inbox.store.event(&key.event), source_paused)?;
+        // The pauses are needed later; reading them now saves a round trip.
+        let pauses = self.pauses.has(self.inbox, key.event.source());
+        let ((row, claim), _) = futures::try_join!(self.inbox.store.event(&key.event), pauses)?;
         let Some(mut row) = row else {
             return Ok(Flow::Done);
         };
@@ -106,7 +106,6 @@ impl Invocation<'_> {
             Turn::Settle(outcome) => self.settle(&mut row, outcome).await,
             Turn::Quarantine(claim) => self.quarantine(&mut row, claim).await,
             Turn::BackOff => self.fail(&mut row, &worker_lost()).await,
-            Turn::Attempt(_) if source_paused => self.hold(&mut row, key.event.source()).await,
             Turn::Attempt(start) => self.attempt(&mut row, start).await,
         }
     }
@@ -122,7 +121,7 @@ impl Invocation<'_> {
     }
 
     async fn fail(&self, row: &mut Row<Receipt>, setback: &Setback) -> Result<Flow, StoreError> {
-        row.work.fail(&row.key, self.inbox.now(), setback);
+        self.inbox.fail(&row.key, &mut row.work, setback);
         let flow = self.record(row).await?;
         if flow == Flow::Done {
             self.inbox.wake_after_first_failure(Step::Process, &row.key, &row.work).await;

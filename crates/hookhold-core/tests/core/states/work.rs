@@ -146,3 +146,17 @@ proptest! {
         prop_assert!((first..=last).contains(&entry));
     }
 }
+
+#[test]
+fn a_name_that_an_older_worker_lacks_waits_for_the_rollout() {
+    let after = |started, now, cause| {
+        let mut work = receipt().work;
+        work.fail_on(started, &key("shop:1"), now, &Setback::new(cause, ""));
+        (work.state(), work.indexed_at().since(now))
+    };
+    let (older, parked) = (NOW - secs(1), (State::NeedsReview, Duration::ZERO));
+    assert_eq!(after(older, NOW + secs(899), Cause::Removed), (State::Accepted, GRACE));
+    assert_eq!(after(older, NOW + secs(900), Cause::Removed), parked);
+    assert_eq!(after(NOW, NOW, Cause::Removed), parked);
+    assert_eq!(after(older, NOW, Cause::BadPlan), parked);
+}
