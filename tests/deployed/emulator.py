@@ -4,7 +4,6 @@ import argparse
 import json
 import os
 import shutil
-import signal
 import socket
 import subprocess
 import sys
@@ -77,26 +76,22 @@ def running(folder: Path) -> Iterator[Emulator]:
     with socket.create_server((LOOPBACK, 0)) as free:
         port = free.getsockname()[1]
     emulator = Emulator(client_environment(folder, port), folder)
-    with (folder / "ministack.log").open("w") as log:
-        server = subprocess.Popen(
+    with (
+        (folder / "ministack.log").open("w") as log,
+        subprocess.Popen(
             [Path(ministack).with_name("python"), Path(__file__).with_name("server.py"), folder],
             env={**emulator.environment, **server_settings(folder, port)},
-            stdin=subprocess.DEVNULL,
+            stdin=subprocess.PIPE,
             stdout=log,
             stderr=log,
             start_new_session=True,
-        )
-    try:
+        ) as server,
+    ):
         eventually(lambda: listens(port) or server.poll() is not None, "ministack to start")
         if server.poll() is not None:
             raise CommandFailed(f"ministack stopped:\n{Path(log.name).read_text()}")
         emulator.client("s3").create_bucket(Bucket=ARTIFACTS)
         yield emulator
-    finally:
-        if server.poll() is None:
-            # Its group holds the functions too.
-            os.killpg(server.pid, signal.SIGKILL)
-        server.wait()
 
 
 def listens(port: int) -> bool:

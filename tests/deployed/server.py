@@ -4,11 +4,13 @@ They reach into ministack's modules, which is why its version is pinned.
 """
 
 import json
+import os
+import signal
 import sys
 from copy import deepcopy
 from datetime import UTC, datetime, timedelta
-from os import environ
 from pathlib import Path
+from threading import Thread
 from typing import Any
 
 from ministack import app
@@ -54,7 +56,7 @@ def give_apis_reachable_urls() -> None:
     def with_path(provision: Any) -> Any:
         def provisioned(*args: Any, **named: Any) -> Any:
             api, attributes = provision(*args, **named)
-            url = f"{environ['AWS_ENDPOINT_URL']}/_aws/execute-api/{api}/$default"
+            url = f"{os.environ['AWS_ENDPOINT_URL']}/_aws/execute-api/{api}/$default"
             return api, attributes | {"ApiEndpoint": url}
 
         return provisioned
@@ -92,6 +94,12 @@ def backdate_objects_while(flag: Path) -> None:
     s3.now_iso = now_iso
 
 
+def end_with_parent() -> None:
+    """However the parent ends, it closes this pipe. The group that we lead holds the functions."""
+    os.read(sys.stdin.fileno(), 1)
+    os.killpg(os.getpid(), signal.SIGKILL)
+
+
 if __name__ == "__main__":
     folder = Path(sys.argv.pop())
     record_authorizations(folder / "calls.jsonl")
@@ -99,4 +107,5 @@ if __name__ == "__main__":
     give_apis_reachable_urls()
     create_tables_in_full()
     backdate_objects_while(folder / "backdate")
+    Thread(target=end_with_parent, daemon=True).start()
     app.main()
