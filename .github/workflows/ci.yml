@@ -32,7 +32,6 @@ jobs:
         with:
           init-shell: none
       - uses: Swatinem/rust-cache@v2
-      - uses: mamba-org/setup-micromamba@v2
       # The image has PostgreSQL, so the script needs no root.
       - run: bash .ci/run
 
