@@ -53,9 +53,11 @@ impl Functions {
 
 /// A warm instance, or now and then a cold one with nothing in its caches.
 pub fn instance() -> Arc<Inbox> {
-    world(|world| {
+    let (warm, config, ports) = world(|world| {
         let Functions { config, ports, warm, .. } = &mut world.functions;
-        warm.take_if(|_| world.rng.u8(..5) == 0);
-        warm.get_or_insert_with(|| Arc::new(Inbox::new(config.clone(), ports.clone()))).clone()
-    })
+        (warm.take().filter(|_| world.rng.u8(..5) != 0), config.clone(), ports.clone())
+    });
+    // An inbox reads the clock as it starts, and so cannot be made while the world is borrowed.
+    let inbox = warm.unwrap_or_else(|| Arc::new(Inbox::new(config, ports)));
+    world(|world| world.functions.warm.insert(inbox).clone())
 }

@@ -8,7 +8,7 @@ use hookhold::host::Clock;
 use hookhold_core::time::Timestamp;
 use tokio::sync::{mpsc, oneshot};
 
-use super::sweep;
+use super::schedule::sweep_out_of_turn;
 use crate::actors;
 use crate::fault::Fault::{self, *};
 use crate::world::{SECOND, World, sleep, spawn, world};
@@ -122,7 +122,7 @@ impl<'a> Call<'a> {
                 let leap = past_a_lease();
                 world(|world| world.leapt += leap);
                 signal(Signal::Freeze(SUSPENDED_FOR));
-                spawn(sweep());
+                sweep_out_of_turn();
                 Ok(land(world(|world| world.pick(&[latency, SUSPENDED_FOR])), serve).await)
             }
             Some(OperatorRace) => {

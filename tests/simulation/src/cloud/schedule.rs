@@ -29,6 +29,13 @@ impl Schedule {
     }
 }
 
+/// For a worker's suspension. A sweep can be suspended too, so without a bound they could multiply.
+pub(super) fn sweep_out_of_turn() {
+    if world(|world| world.schedule.sweeps) < MAX_SWEEPS / 4 {
+        spawn(sweep());
+    }
+}
+
 pub async fn sweep() {
     world(|world| {
         world.schedule.sweeps += 1;
