@@ -27,6 +27,8 @@ fn held(verdict: Verdict, repeatable: bool) -> Gate {
         assert_eq!(gate.hold, None);
         observe(&mut gate, id, verdict, repeatable, NOW);
     }
+    // A send that was under way when the hold began is no probe.
+    observe(&mut gate, 5, verdict, repeatable, NOW + secs(1));
     assert_eq!(gate.hold.as_ref().unwrap().next_probe, NOW + secs(10));
     gate
 }

@@ -90,3 +90,18 @@ fn retry_after_delays_for_at_most_a_day() {
         assert_eq!((row.work.state(), row.work.indexed_at()), (State::Accepted, NOW + waits));
     }
 }
+
+#[test]
+fn a_repeat_is_brought_forward_into_its_window_once() {
+    let due_after = |verdict, at| {
+        let mut row = delivery();
+        send(&mut row, NOW, verdict, terms(DAY_LONG));
+        row.work.attempts = 20;
+        send(&mut row, at, Verdict::Refused, terms(DAY_LONG));
+        row.work.indexed_at()
+    };
+    let last_chance = NOW + days(1) - secs(60);
+    assert_eq!(due_after(Verdict::Unknown, NOW + hours(23)), last_chance);
+    assert!(due_after(Verdict::Unknown, last_chance) > NOW + days(1));
+    assert!(due_after(Verdict::Refused, NOW + hours(23)) > NOW + days(1));
+}

@@ -160,3 +160,11 @@ fn a_name_that_an_older_worker_lacks_waits_for_the_rollout() {
     assert_eq!(after(NOW, NOW, Cause::Removed), parked);
     assert_eq!(after(older, NOW, Cause::BadPlan), parked);
 }
+
+#[test]
+fn lost_leases_are_stored_only_once_there_is_one() {
+    let mut work = Work::new(NOW, NOW);
+    assert_eq!(serde_json::json!(work).get("lost"), None);
+    work.note(NOW, Some(Cause::WorkerLost), "");
+    assert_eq!(serde_json::json!(work)["lost"], 1);
+}
