@@ -87,6 +87,8 @@ pub(super) struct Destination {
     pub eventbridge: Option<Text>,
     /// A function's name or ARN.
     pub lambda: Option<Text>,
+    /// The URL that `hookhold dev` sends to instead. A stack never uses it.
+    pub dev: Option<Text>,
     /// Whether the receiver drops a send that it has seen: true, false, or for how long.
     pub idempotent: Option<Contract>,
     /// Default: "10s". At most "20s".

@@ -29,11 +29,18 @@ impl Config {
         read(text).map_err(|mistake| mistake.located_in(text))
     }
 
-    /// As a local inbox runs it: a handler that has a `dev` URL is called there.
+    /// As a local inbox runs it: a handler or destination that has a `dev` URL is called there.
     pub fn for_dev(mut self) -> Self {
         for handler in self.handlers.values_mut() {
             if let Some(url) = handler.dev.take() {
                 handler.endpoint = HandlerEndpoint::Http(url);
+            }
+        }
+        for destination in self.destinations.values_mut() {
+            match (destination.dev.take(), &mut destination.endpoint) {
+                (Some(dev), Endpoint::Http { url, .. }) => *url = dev,
+                (Some(url), other) => *other = Endpoint::Http { url, secret_headers: Vec::new() },
+                (None, _) => {}
             }
         }
         self

@@ -64,6 +64,8 @@ pub enum HandlerEndpoint {
 #[derive(Clone, Debug)]
 pub struct Destination {
     pub endpoint: Endpoint,
+    /// Takes the endpoint's place in [`Config::for_dev`].
+    pub dev: Option<Url>,
     pub idempotent: Idempotent,
     pub timeout: Duration,
     /// Sends a second, over all dispatchers.

@@ -155,7 +155,8 @@ fn destination(
         )
     })?;
     let timeout = timeout(written.timeout)?;
-    Ok(Destination { endpoint, idempotent: contract.0, timeout, rate: written.rate })
+    let dev = written.dev.as_ref().map(address::http).transpose()?;
+    Ok(Destination { endpoint, dev, idempotent: contract.0, timeout, rate: written.rate })
 }
 
 fn needs_one_address(name: &Text, keys: &str) -> Mistake {

@@ -192,3 +192,24 @@ fn only_a_local_inbox_calls_a_handlers_dev_url() {
     assert!(matches!(endpoint, HandlerEndpoint::Http(url) if url.port() == Some(8788)));
     assert_eq!(local.secret_ids(), [SecretId::from_path("handler/credits").unwrap()]);
 }
+
+#[test]
+fn only_a_local_inbox_sends_to_a_destinations_dev_url() {
+    let text = r#"
+        destinations.api = { http = "https://example.com", dev = "http://127.0.0.1:1", idempotent = true, secret_headers = { x-key = "key" } }
+        destinations.bus = { eventbridge = "orders", dev = "http://127.0.0.1:2", idempotent = true }
+    "#;
+    let ports = |config: Config| -> Vec<_> {
+        let http =
+            config.destinations.into_values().map(|destination| match destination.endpoint {
+                hookhold_core::config::Endpoint::Http { url, secret_headers } => {
+                    (url.port(), secret_headers.len())
+                }
+                _ => (None, 0),
+            });
+        http.collect()
+    };
+    let deployed = Config::parse(text).unwrap();
+    assert_eq!(ports(deployed.clone()), [(None, 1), (None, 0)]);
+    assert_eq!(ports(deployed.for_dev()), [(Some(1), 1), (Some(2), 0)]);
+}

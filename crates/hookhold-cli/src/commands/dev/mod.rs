@@ -115,6 +115,12 @@ fn greet(dev: &Dev, config: &Config, secrets: &Secrets, options: &Options) -> Re
     }
     let (url, data) = (&dev.endpoints().url, options.data.display());
     output::line(format_args!("hookhold is listening on {url}, with its data in {data}"))?;
+    if !config.tables.is_empty() {
+        output::line(format_args!(
+            "Your tables are in the DynamoDB at {}",
+            dev.endpoints().dynamodb
+        ))?;
+    }
     output::line("")?;
     let rows = config.sources.iter().map(|(name, source)| {
         let id = SecretId::of_source(name, None);

@@ -15,7 +15,7 @@ use crate::options::Options;
 
 /// The example handlers take its events.
 const STRIPE: &str = "stripe";
-const LOCAL_RECEIVER: &str = "http://127.0.0.1:3000/webhooks";
+pub const LOCAL_RECEIVER: &str = "http://127.0.0.1:3000/webhooks";
 
 #[derive(clap::Args)]
 pub struct Args {

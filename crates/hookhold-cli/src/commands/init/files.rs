@@ -6,11 +6,12 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result};
-use hookhold_core::config::Config;
+use hookhold_core::config::{Config, is_loopback};
 use hookhold_core::stack;
 use include_dir::{Dir, DirEntry, include_dir};
 use serde_json::Value;
 
+use super::choices::LOCAL_RECEIVER;
 use super::guide;
 use super::project::{Crates, Handler, Project};
 
@@ -35,7 +36,10 @@ pub fn config(project: &Project) -> Result<Config> {
         Handler::Remote(_) => template("remote.toml", &[("name", &project.name)]),
     };
     if let Some(url) = &project.forward_to {
-        text += &template("forward.toml", &[("url", &quoted(url))]);
+        // A sample that is sent to `dev` must not reach production.
+        let is_local = url.parse().is_ok_and(|url| is_loopback(&url));
+        let dev = if is_local { url } else { LOCAL_RECEIVER };
+        text += &template("forward.toml", &[("url", &quoted(url)), ("dev", &quoted(dev))]);
         for name in sources() {
             text += &format!("\n[[routes]]\nsource = \"{name}\"\nto = \"app\"\n");
         }

@@ -23,7 +23,7 @@ pub fn about(project: &Project) -> String {
     };
     let forwarded = project.forward_to.as_ref().map(|_| {
         "Every event is forwarded to the destination `app`, signed as Standard Webhooks. `hookhold \
-         dev` sends to its URL too. Until that answers, deliveries wait."
+         dev` sends to its `dev` URL. Until that answers, deliveries wait."
             .to_owned()
     });
     handled.into_iter().chain(forwarded).collect::<Vec<_>>().join("\n\n")
@@ -53,6 +53,7 @@ pub fn run(project: &Project) -> Vec<String> {
     steps.push(NEW_TERMINAL.to_owned());
     steps.push(format!("{program} send {source}"));
     steps.push(format!("{program} events list"));
+    steps.extend(project.forward_to.iter().map(|_| format!("{program} deliveries list")));
     steps
 }
 
@@ -61,7 +62,7 @@ pub fn deploy(project: &Project, config: &Config) -> Vec<String> {
     for (name, destination) in &config.destinations {
         if matches!(&destination.endpoint, Endpoint::Http { url, .. } if is_loopback(url)) {
             steps.push(format!(
-                "# First give [destinations.{name}] its public URL in hookhold.toml."
+                "# First give [destinations.{name}] its public `http` URL in hookhold.toml."
             ));
         }
     }
