@@ -1,5 +1,6 @@
 mod backfill;
 mod cli;
+mod cost;
 mod doctor;
 mod inbox;
 mod operator_races;
