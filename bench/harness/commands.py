@@ -1,0 +1,111 @@
+"""The command line and the start of `dev`, on a small inbox and on a large one."""
+
+import asyncio
+import contextlib
+import json
+import time
+from collections import defaultdict
+from collections.abc import AsyncIterator
+from statistics import median
+
+from . import build, events
+from .aws import Item
+from .rig import OFFLINE, SOURCES, Rig, secrets, table
+from .store import Client, copies
+from .wire import LOOPBACK
+
+STORED = [1_000, 100_000]
+TIMES = 5
+COMMANDS = [
+    "check",
+    "send github",
+    "status",
+    "events list",
+    "events list --source github --state completed",
+    "events list --state needs_review",
+    "events list --type rare",
+    "events list --all",
+    "events show github:7",
+    "events body github:7",
+    "events erase github:7 --dry-run",
+    "deliveries list",
+    "conflicts list",
+    "audit",
+    "pause github",
+    "resume github",
+    "secrets list",
+]
+
+
+class Project:
+    def __init__(self, rig: Rig) -> None:
+        self.folder = rig.folder
+        (self.folder / "hookhold.toml").write_text(SOURCES)
+        self.env = OFFLINE | secrets(events.SECRET, "counted", "github", "batches")
+        self.env |= {"HOME": str(self.folder), "AWS_ENDPOINT_URL": f"http://{LOOPBACK}:1"}
+        self.times: dict[str, list[float]] = defaultdict(list)
+
+    async def start(self, command: str) -> asyncio.subprocess.Process:
+        return await asyncio.create_subprocess_exec(
+            build.binary("hookhold"),
+            *command.split(),
+            "--json",
+            cwd=self.folder,
+            env=self.env,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=asyncio.subprocess.PIPE,
+        )
+
+    async def run(self, command: str) -> bytes:
+        began = time.perf_counter()
+        process = await self.start(command)
+        output, errors = await process.communicate()
+        self.times[command].append((time.perf_counter() - began) * 1000)
+        assert process.returncode == 0, (command, errors)
+        return output
+
+    @contextlib.asynccontextmanager
+    async def dev(self) -> AsyncIterator[tuple[Client, str]]:
+        began = time.perf_counter()
+        process = await self.start(f"dev --listen {LOOPBACK}:0")
+        try:
+            assert process.stdout
+            endpoints = json.loads(await process.stdout.readline())
+            self.times["dev"].append((time.perf_counter() - began) * 1000)
+            yield Client(int(endpoints["dynamodb"].rpartition(":")[2])), endpoints["table"]
+        finally:
+            process.terminate()
+            await process.communicate()
+
+
+async def completed_receipt(client: Client, name: str) -> Item:
+    async with asyncio.timeout(30):
+        while True:
+            for item in [item async for item in client.pages("Scan", TableName=name)]:
+                if item.get("state") == {"S": "completed"}:
+                    return item
+            await asyncio.sleep(0.05)
+
+
+async def run(rig: Rig) -> None:
+    project, stored, columns = Project(rig), 0, []
+    async with project.dev() as (client, name):
+        await project.run("send github")
+        receipt = await completed_receipt(client, name)
+    for size in STORED:
+        async with project.dev() as (client, name):
+            await client.fill(name, copies(receipt, range(stored, size), "completed"))
+        stored = size
+        project.times.clear()
+        for _ in range(TIMES - 1):
+            async with project.dev():
+                pass
+        async with project.dev():
+            for command in COMMANDS:
+                reads_all = command.endswith(("--all", "rare"))
+                for _ in range(1 if reads_all else TIMES):
+                    output = await project.run(command)
+                assert "--all" not in command or len(output.splitlines()) >= size
+        columns.append({command: median(times) for command, times in project.times.items()})
+    rows = ([f"`{command}`", *(column[command] for column in columns)] for command in columns[0])
+    table("Commands", " | ".join(["Command", *(f"{it:,} events (ms)" for it in STORED)]), rows)

@@ -1,0 +1,43 @@
+//! `bench-tool store FILE PORT` serves DynamoDB on loopback, and `bench-tool sign` prints a signed
+//! request of each provider.
+
+use std::collections::BTreeMap;
+use std::net::Ipv4Addr;
+use std::time::UNIX_EPOCH;
+
+use anyhow::{Result, bail};
+use hookhold_core::provider::{Draft, Provider, Settings};
+use hookhold_core::time::Timestamp;
+use serde_json::json;
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<()> {
+    match &std::env::args().skip(1).collect::<Vec<_>>()[..] {
+        [command, file, port] if command == "store" => store(file, port.parse()?).await,
+        [command] if command == "sign" => Provider::names().try_for_each(sign),
+        _ => bail!("usage: bench-tool store FILE PORT | bench-tool sign"),
+    }
+}
+
+async fn store(file: &str, port: u16) -> Result<()> {
+    let database = dynoxide::Database::new(file)?;
+    let listener = tokio::net::TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?;
+    dynoxide::server::serve_on(listener, database).await;
+    Ok(())
+}
+
+fn sign(name: &str) -> Result<()> {
+    let provider = Provider::new(name, Settings::default())?;
+    let draft = Draft { url: format!("https://inbox.example/hooks/{name}"), ..provider.sample() };
+    let (secret, now) = (provider.demo_secret(), UNIX_EPOCH.elapsed()?.as_secs());
+    let signed = provider.sign(draft, &secret, Timestamp::from_secs(now))?;
+    let headers = signed.headers.iter().map(|(name, value)| Ok((name.as_str(), value.to_str()?)));
+    let request = json!({
+        "provider": name,
+        "secret": secret.expose(),
+        "headers": headers.collect::<Result<BTreeMap<_, _>>>()?,
+        "body": str::from_utf8(&signed.body)?,
+    });
+    println!("{request}");
+    Ok(())
+}
