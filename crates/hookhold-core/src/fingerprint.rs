@@ -162,13 +162,25 @@ impl<'a> Reader<'a> {
     }
 
     fn string(&mut self) -> Option<Cow<'a, str>> {
-        let raw = self.raw()?;
-        let (tag, text) = match unquote(raw) {
-            Some(text) => (b's', text),
-            None => (b'r', Cow::Borrowed(raw)),
+        let (tag, text) = match self.plain_string() {
+            Some(text) => (b's', Cow::Borrowed(text)),
+            None => {
+                let raw = self.raw()?;
+                unquote(raw).map_or((b'r', Cow::Borrowed(raw)), |text| (b's', text))
+            }
         };
         self.write(tag, text.as_bytes());
         Some(text)
+    }
+
+    /// Takes a string that has no escape, as nearly all have, in one pass and with no parser.
+    fn plain_string(&mut self) -> Option<&'a str> {
+        let rest = &self.text[self.at + 1..];
+        let end = rest.bytes().position(|byte| matches!(byte, b'"' | b'\\' | ..b' '))?;
+        (rest.as_bytes()[end] == b'"').then(|| {
+            self.at += end + 2;
+            &rest[..end]
+        })
     }
 
     /// Takes one value as it is spelled. `serde_json` does that without recursion.
