@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use aws_config::SdkConfig;
 use aws_config::retry::RetryConfig;
+use aws_config::stalled_stream_protection::StalledStreamProtectionConfig;
 use aws_config::timeout::TimeoutConfig;
 use aws_smithy_http_client::tls::Provider;
 use aws_smithy_http_client::tls::rustls_provider::CryptoMode;
@@ -40,6 +41,8 @@ pub fn dynamodb(sdk: &SdkConfig) -> aws_sdk_dynamodb::Client {
         .with_max_backoff(Duration::from_secs(1));
     let config = aws_sdk_dynamodb::config::Builder::from(sdk)
         .retry_config(retries)
+        // The attempt's timeout comes first, so watching the bodies' speed would only cost time.
+        .stalled_stream_protection(StalledStreamProtectionConfig::disabled())
         .timeout_config(attempts_within(Duration::from_secs(2)));
     aws_sdk_dynamodb::Client::from_conf(config.build())
 }
