@@ -7,18 +7,23 @@ use bytes::Bytes;
 use hookhold_core::outbox::{Sent, Verdict};
 use http::HeaderMap;
 use http::header::RETRY_AFTER;
+use rustls::crypto::CryptoProvider;
+use rustls::crypto::ring::kx_group::{SECP256R1, SECP384R1, X25519};
 
 use super::BRIEFLY_IDLE;
 use crate::ports::{Call, Unavailable};
 
 /// A client that follows no redirect and repeats nothing.
 pub fn http_client() -> reqwest::ClientBuilder {
-    // It fails only if a provider is installed already.
     #[expect(
         deprecated,
         reason = "ring has no post-quantum key exchange, and aws-lc starts slowly"
     )]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    let ring = rustls::crypto::ring::default_provider();
+    // ring's own first choice, P-384, would be most of the work of each new connection.
+    let kx_groups = vec![X25519, SECP256R1, SECP384R1];
+    // It fails only if a provider is installed already.
+    let _ = CryptoProvider { kx_groups, ..ring }.install_default();
     reqwest::Client::builder()
         .user_agent(concat!("hookhold/", env!("CARGO_PKG_VERSION")))
         .redirect(reqwest::redirect::Policy::none())
