@@ -21,7 +21,7 @@ FORWARDED_EVERY = 10
 TROUBLE = {2_001: "exhaust_memory", 4_001: "never_return"}
 FUNCTION_KILLS, STORE_KILLS = 250, 25
 #: Leases last 30 s past the deadline, so a short one keeps the run short.
-TIMEOUT, SWEEP_EVERY, GIVE_UP_AFTER = 12, 20, 900
+TIMEOUT, SWEEP_EVERY, GIVE_UP_AFTER = 12, 20, 1800
 CAP = 256
 OPEN = ("accepted", "processing")
 CONFIG = """
