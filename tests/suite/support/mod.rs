@@ -1,5 +1,4 @@
 //! What the test modules share.
-#![allow(dead_code)]
 
 pub mod dev;
 pub mod receiver;
