@@ -159,3 +159,15 @@ async fn a_guard_that_was_built_from_an_old_read_decides_nothing() {
     assert_eq!(total(&inbox).await, 6);
     assert!(claims(&inbox).iter().all(|claim| claim["outcome"] == "applied"));
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_event_that_outlived_its_claim_does_not_tie_with_itself() {
+    let inbox = versioned(OnTie::Review).await;
+    processed(&inbox, change("1", 5, Some("active"))).await;
+    inbox.advance(101 * DAY).await;
+    assert_eq!(claims(&inbox).len(), 0);
+
+    let replayed = processed(&inbox, change("1", 5, Some("active"))).await;
+
+    assert_ended(&inbox, &replayed.key, Outcome::Duplicate).await;
+}

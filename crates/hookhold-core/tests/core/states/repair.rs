@@ -148,6 +148,7 @@ fn quarantine_is_bounded_and_a_review_frees_a_slot() {
     let mut held: Vec<_> = (0..SLOTS).map(conflict).collect();
     assert_eq!(place(&held), None);
     assert_eq!(held[3].work.cause, Some(Cause::ContentDiffers));
+    assert_eq!(held[3].work.state(), State::NeedsReview);
     held[3].dismiss(NOW, RETENTION).unwrap();
     assert_eq!(place(&held), Some((Part::Conflict { slot: 3 }, Some(Revision(3)))));
     assert_eq!(place(&held[..5]), Some((Part::Conflict { slot: 5 }, None)));

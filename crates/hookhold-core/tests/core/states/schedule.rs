@@ -82,6 +82,11 @@ fn the_first_sweep_of_a_day_looks_at_every_parked_event_that_may_have_a_claim() 
     let lane = Lane { name: "shop".to_owned(), held_by: None };
     let look = standing.round(Kind::Event, State::NeedsReview, &lane, NOW, MINUTE).unwrap();
     assert_eq!((look.from, look.to), (NOW - days(100), NOW - GRACE));
+
+    // `NOW` is eight hours into its day.
+    let later_that_day = Standing { previous_sweep: Some(NOW - hours(8)), ..standing };
+    let look = later_that_day.round(Kind::Event, State::NeedsReview, &lane, NOW, MINUTE).unwrap();
+    assert_eq!(look.from, NOW - GRACE - 3 * MINUTE);
 }
 
 #[test]
