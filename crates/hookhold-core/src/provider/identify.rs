@@ -15,6 +15,7 @@ use super::{Field, Received, Refusal, Request, Verified, adyen, headers, twilio}
 use crate::digest::Digest;
 use crate::fingerprint::combine;
 use crate::key::Identity;
+use crate::text::clip;
 use crate::time::Timestamp;
 
 /// A type or an account is stored in the receipt and its index, so a longer one is cut short.
@@ -182,6 +183,6 @@ impl<'a> Authentic<'a> {
 
 impl Found {
     fn label(self) -> String {
-        self.text[..self.text.floor_char_boundary(MAX_LABEL_BYTES)].to_owned()
+        clip(&self.text, MAX_LABEL_BYTES).to_owned()
     }
 }
