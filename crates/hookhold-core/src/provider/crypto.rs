@@ -2,7 +2,7 @@
 
 use base64::Engine as _;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
-use hmac::{Hmac, KeyInit, Mac};
+use ring::hmac;
 use ring::rand::SystemRandom;
 use ring::signature::{
     ECDSA_P256_SHA256_ASN1, ECDSA_P256_SHA256_ASN1_SIGNING, ED25519, EcdsaKeyPair, Ed25519KeyPair,
@@ -72,16 +72,14 @@ pub enum Hash {
 
 impl Hash {
     pub fn hmac(self, key: &[u8], message: &[impl AsRef<[u8]>]) -> Vec<u8> {
-        fn run<M: Mac + KeyInit>(key: &[u8], message: &[impl AsRef<[u8]>]) -> Vec<u8> {
-            let mut mac = M::new_from_slice(key).expect("HMAC takes a key of any length");
-            message.iter().for_each(|part| mac.update(part.as_ref()));
-            mac.finalize().into_bytes().to_vec()
-        }
-        match self {
-            Self::Sha1 => run::<Hmac<sha1::Sha1>>(key, message),
-            Self::Sha256 => run::<Hmac<sha2::Sha256>>(key, message),
-            Self::Sha512 => run::<Hmac<sha2::Sha512>>(key, message),
-        }
+        let algorithm = match self {
+            Self::Sha1 => hmac::HMAC_SHA1_FOR_LEGACY_USE_ONLY,
+            Self::Sha256 => hmac::HMAC_SHA256,
+            Self::Sha512 => hmac::HMAC_SHA512,
+        };
+        let mut mac = hmac::Context::with_key(&hmac::Key::new(algorithm, key));
+        message.iter().for_each(|part| mac.update(part.as_ref()));
+        mac.sign().as_ref().to_vec()
     }
 }
 
