@@ -12,16 +12,11 @@ use super::{Refusal, SignError};
 const ITEMS: &str = "notificationItems";
 const ITEM: &str = "NotificationRequestItem";
 const SIGNATURE: &str = "additionalData.hmacSignature";
-const SIGNED: [&str; 8] = [
-    "pspReference",
-    "originalReference",
-    "merchantAccountCode",
-    "merchantReference",
-    "amount.value",
-    "amount.currency",
-    "eventCode",
-    "success",
-];
+/// The signed fields, in their order: these, those of the amount, and the outcome.
+const REFERENCES: [&str; 4] =
+    ["pspReference", "originalReference", "merchantAccountCode", "merchantReference"];
+const AMOUNT: [&str; 2] = ["value", "currency"];
+const OUTCOME: [&str; 2] = ["eventCode", "success"];
 
 pub struct Item {
     /// The item, with its signature blanked so that none is stored.
@@ -57,11 +52,18 @@ pub fn items(body: &[u8]) -> Result<Vec<Item>, Refusal> {
 }
 
 fn read_item(item: &[u8]) -> Document<'_> {
-    Document::read(item, &[], SIGNED.into_iter().chain([SIGNATURE]).collect())
+    Document::read(item, &[], [&REFERENCES[..], &OUTCOME, &["amount", SIGNATURE]].concat())
 }
 
 fn signed_text(item: &Document<'_>) -> String {
-    SIGNED.map(|path| item.text(path).unwrap_or_default()).join(":")
+    // Step by step, as a handler reads it. The path `amount.value` would also find a member of that
+    // very name, or one in an earlier `amount`, and either could stand in for a changed amount.
+    let amount = Document::read(item.raw("amount").unwrap_or_default(), &[], AMOUNT.to_vec());
+    let fields = [(item, &REFERENCES[..]), (&amount, &AMOUNT), (item, &OUTCOME)];
+    let texts = fields.into_iter().flat_map(|(object, names)| {
+        names.iter().map(move |name| object.text(name).unwrap_or_default())
+    });
+    texts.collect::<Vec<_>>().join(":")
 }
 
 /// `body` with a signature in each item.

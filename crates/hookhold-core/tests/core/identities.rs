@@ -185,3 +185,19 @@ fn adyen_needs_every_item_signed_and_stores_no_signature() {
     let body = String::from_utf8_lossy(&signed.body).replace("\"true\"", "\"false\"").into();
     assert_eq!(adyen.refusal(&Signed { body, ..signed }), Refusal::BadSignature);
 }
+
+#[test]
+fn the_amount_that_adyen_signed_is_the_one_that_a_handler_reads() {
+    let adyen = Sender::of("adyen");
+    let item = json!({"NotificationRequestItem": {"amount": {"value": 5}}});
+    let signed = adyen.sign(adyen.draft(json!({"notificationItems": [item]}).to_string()));
+    for other in [
+        r#""amount":{"value":900},"amount.value":5"#,
+        r#""amount":{"value":5},"amount":{"value":900}"#,
+        r#""amount":{"value":5},"amount":{}"#,
+    ] {
+        let body = String::from_utf8_lossy(&signed.body).replace(r#""amount":{"value":5}"#, other);
+        let changed = Signed { body: body.into(), ..signed.clone() };
+        assert_eq!(adyen.refusal(&changed), Refusal::BadSignature, "{other}");
+    }
+}
