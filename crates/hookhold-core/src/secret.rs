@@ -58,12 +58,13 @@ impl Keyring {
             current: String,
             previous: Option<String>,
         }
-        match serde_json::from_str::<Stored>(text) {
+        let whole = Secret::new(text)?;
+        match serde_json::from_str::<Stored>(whole.expose()) {
             Ok(stored) => Ok(Self {
                 current: Secret::new(&stored.current)?,
                 previous: stored.previous.and_then(|text| Secret::new(&text).ok()),
             }),
-            Err(_) => Secret::new(text).map(Self::from),
+            Err(_) => Ok(whole.into()),
         }
     }
 

@@ -36,8 +36,9 @@ pub(super) fn all_hold(filters: &[Filter], payload: &[u8]) -> bool {
 fn look_up(json: &str, pointer: &str) -> Option<Scalar> {
     let found = pointer.split('/').skip(1).try_fold(json, |json, step| {
         let step = step.replace("~1", "/").replace("~0", "~");
-        let child = serde_json::Deserializer::from_str(json).deserialize_any(Child(&step));
-        child.ok().flatten().map(RawValue::get)
+        let mut parent = serde_json::Deserializer::from_str(json);
+        let child = parent.deserialize_any(Child(&step)).ok()??;
+        parent.end().is_ok().then(|| child.get())
     });
     Scalar::from_json(found?)
 }

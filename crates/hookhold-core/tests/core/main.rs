@@ -7,6 +7,7 @@ mod identities;
 mod keys;
 mod project;
 mod routes;
+mod secrets;
 mod sender;
 mod signatures;
 mod stack;

@@ -107,7 +107,7 @@ fn no_payload_breaks_a_filter() {
     assert!(!holds("'0.0.0' = 1", &deep));
     assert!(holds("n = 1", r#"{"\ud800": "\ud800", "big": 1e999, "n": 1}"#));
     assert!(holds("n = 1", b"\xef\xbb\xbf{\"latin\": \"\xe9\", \"n\": 1}"));
-    for broken in ["", "n=1", "null", r#"{"n": 1"#, &deep[..200_000]] {
+    for broken in ["", "n=1", "null", r#"{"n": 1"#, r#"{"n": 1} and more"#, &deep[..200_000]] {
         assert!(!holds("n = 1", broken));
     }
 }
