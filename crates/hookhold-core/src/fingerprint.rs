@@ -43,7 +43,7 @@ pub fn scan(json: &[u8], volatile: &[&str], wanted: &[&str]) -> Option<Scan> {
 }
 
 /// A digest of several values, in which no byte can move from one to the next.
-pub fn combine(parts: &[&[u8]]) -> Digest {
+pub(crate) fn combine(parts: &[&[u8]]) -> Digest {
     let mut hash = Sha256::new();
     for part in parts {
         hash.update((part.len() as u64).to_le_bytes());

@@ -15,9 +15,9 @@ use crate::work::EARLY;
 /// This many different deliveries must fail in a row, so that one bad payload holds up nothing.
 const FAILURES_TO_HOLD: usize = 5;
 const FIRST_PROBE: Duration = Duration::from_secs(10);
-const LONGEST_PROBE_WAIT: Duration = Duration::from_secs(5 * 60);
+const LONGEST_PROBE_WAIT: Duration = Duration::from_mins(5);
 /// For probes that each leave a delivery in review.
-const LONGEST_COSTLY_PROBE_WAIT: Duration = Duration::from_secs(60 * 60);
+const LONGEST_COSTLY_PROBE_WAIT: Duration = Duration::from_hours(1);
 /// A dispatcher waits at most this long for its turn. The sweeper paces the rest.
 const LONGEST_TURN_WAIT: Duration = Duration::from_secs(5);
 

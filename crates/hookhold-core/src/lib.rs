@@ -17,6 +17,7 @@ mod routing;
 pub mod schedule;
 pub mod secret;
 pub mod stack;
+mod suggest;
 pub mod text;
 pub mod time;
 pub mod turn;

@@ -8,11 +8,11 @@ use crate::time::Timestamp;
 use crate::work::{Cause, Outcome, Setback, State};
 
 /// A longer `Retry-After` is cut to this.
-const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(24 * 60 * 60);
+const LONGEST_RETRY_AFTER: Duration = Duration::from_hours(24);
 /// Time enough for a wake-up and the longest send.
 const TO_REPEAT: Duration = Duration::from_secs(60);
 /// An outage this long must cause no flood of reviews.
-const LONG_OUTAGE: Duration = Duration::from_secs(6 * 60 * 60);
+const LONG_OUTAGE: Duration = Duration::from_hours(6);
 
 impl Idempotent {
     /// Whether a send with an unknown result can still be repeated after a long outage.
@@ -63,7 +63,7 @@ impl Verdict {
     }
 
     /// Whether it suggests that other deliveries would fail too.
-    pub fn suggests_outage(self) -> bool {
+    pub(crate) fn suggests_outage(self) -> bool {
         matches!(self, Self::NeverSent | Self::Refused | Self::Unknown)
     }
 }
@@ -82,7 +82,7 @@ impl Sent {
     }
 
     /// The earliest time at which the destination wants to be called again.
-    pub fn not_before(&self, now: Timestamp) -> Timestamp {
+    pub(crate) fn not_before(&self, now: Timestamp) -> Timestamp {
         now + self.retry_after.unwrap_or_default().min(LONGEST_RETRY_AFTER)
     }
 }

@@ -10,7 +10,7 @@ use crate::key::Key;
 pub const MAX_ATTEMPTS: u32 = 30;
 
 const FIRST_WAIT: Duration = Duration::from_secs(5);
-const LONGEST_WAIT: Duration = Duration::from_secs(4 * 60 * 60);
+const LONGEST_WAIT: Duration = Duration::from_hours(4);
 
 /// The wait after failed attempt number `attempt`, counted from 1.
 ///

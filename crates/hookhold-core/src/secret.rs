@@ -140,8 +140,10 @@ impl SecretId {
 
     /// The variable that overrides it in local runs. A tenant's secret has none.
     pub fn variable(&self) -> Option<String> {
-        self.tenant.is_none().then(|| {
-            format!("HOOKHOLD_SECRET_{}", self.name.to_ascii_uppercase().replace('-', "_"))
-        })
+        self.tenant.is_none().then(|| variable(&self.name))
     }
+}
+
+pub(crate) fn variable(name: &str) -> String {
+    format!("HOOKHOLD_SECRET_{}", name.to_ascii_uppercase().replace('-', "_"))
 }

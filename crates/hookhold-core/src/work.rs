@@ -18,13 +18,13 @@ use crate::time::Timestamp;
 /// How long a new event is left to the stream. It is longer than the processor's timeout.
 pub const GRACE: Duration = Duration::from_secs(90);
 /// How far a lease outlasts the invocation that took it, for clocks that disagree.
-pub const LEASE_MARGIN: Duration = Duration::from_secs(30);
+const LEASE_MARGIN: Duration = Duration::from_secs(30);
 /// Held work is looked at this often, so that a claim never expires under an open receipt.
-const HOLD_RECHECK: Duration = Duration::from_secs(24 * 60 * 60);
+const HOLD_RECHECK: Duration = Duration::from_hours(24);
 /// A wake-up that comes this much early still counts: queues and clocks are not exact.
 pub(crate) const EARLY: Duration = Duration::from_millis(500);
 /// How long a deployment may leave its functions on different configurations.
-const ROLLOUT: Duration = Duration::from_secs(15 * 60);
+const ROLLOUT: Duration = Duration::from_mins(15);
 const ATTEMPTS_KEPT: usize = 8;
 const DETAIL_KEPT: usize = 400;
 
@@ -131,7 +131,7 @@ impl Setback {
     }
 
     /// Whether the same attempt would fail again, or must not be made again.
-    pub fn is_final(&self) -> bool {
+    fn is_final(&self) -> bool {
         use Cause::*;
         matches!(
             self.cause,
@@ -277,7 +277,7 @@ impl Work {
         self.status = Status::NeedsReview { since: now };
     }
 
-    pub fn wait_until(&mut self, due: Timestamp) {
+    pub(crate) fn wait_until(&mut self, due: Timestamp) {
         self.status = Status::Accepted { due, held_by: None };
     }
 

@@ -2,6 +2,8 @@
 
 use std::fmt::Display;
 
+use crate::suggest::did_you_mean;
+
 const MAX_QUOTED: usize = 64;
 const SECRET_WORDS: [&str; 6] =
     ["secret", "token", "password", "api_key", "secret_key", "signing_key"];
@@ -118,17 +120,6 @@ fn expected_instead(message: &str) -> Option<String> {
         }
         _ => expected.to_owned(),
     })
-}
-
-pub(super) fn did_you_mean<'a>(
-    written: &str,
-    known: impl IntoIterator<Item = &'a str>,
-) -> Option<String> {
-    let written: String = written.to_ascii_lowercase().chars().take(MAX_QUOTED).collect();
-    let likeness = |name: &str| strsim::jaro_winkler(&written, &name.to_ascii_lowercase());
-    let (score, best) =
-        known.into_iter().map(|name| (likeness(name), name)).max_by(|a, b| a.0.total_cmp(&b.0))?;
-    (score > 0.8).then(|| format!("did you mean `{best}`?"))
 }
 
 /// A name from the file, cut to a length that can be read.

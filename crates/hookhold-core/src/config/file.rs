@@ -6,7 +6,8 @@ use std::num::{NonZeroU32, NonZeroU64};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 
-use super::values::{At, Contract, Period, Scalars, Size, Texts, Word};
+use super::model::{Idempotent, KeyKind};
+use super::values::{At, Period, Scalars, Size, Texts, Word};
 use crate::provider::{IdentityRule, Provider, Scheme};
 
 pub(super) type Text = At<String>;
@@ -49,11 +50,11 @@ pub(super) struct Source {
     /// The longest silence that is normal. A longer one raises an alarm.
     pub expect_every: Option<Period>,
     /// How far a signed time may be from now. Default: the provider's.
-    pub tolerance: Option<At<Period>>,
+    pub tolerance: Option<Period>,
     /// What tells one event from another. Default: the provider's.
-    pub identity: Option<At<Word<IdentityRule>>>,
+    pub identity: Option<Word<IdentityRule>>,
     /// How a sender that has no provider of its own signs and names its events.
-    pub scheme: Option<Box<Scheme>>,
+    pub scheme: Option<Scheme>,
 }
 
 fn provider_names(_: &mut SchemaGenerator) -> Schema {
@@ -90,7 +91,7 @@ pub(super) struct Destination {
     /// The URL that `hookhold dev` sends to instead. A stack never uses it.
     pub dev: Option<Text>,
     /// Whether the receiver drops a send that it has seen: true, false, or for how long.
-    pub idempotent: Option<Contract>,
+    pub idempotent: Option<Idempotent>,
     /// Default: "10s". At most "20s".
     pub timeout: Option<At<Period>>,
     /// The most sends a second.
@@ -119,22 +120,14 @@ pub(super) struct Table {
     /// The partition key's attribute.
     pub key: Text,
     /// Default: "string".
-    pub key_type: Option<Word<KeyType>>,
+    pub key_type: Option<Word<KeyKind>>,
     /// The sort key's attribute, if there is one.
     pub sort_key: Option<Text>,
     /// Default: "string".
-    pub sort_key_type: Option<At<Word<KeyType>>>,
+    pub sort_key_type: Option<At<Word<KeyKind>>>,
     /// The table is made elsewhere: the stack grants access to it and does not create it.
     #[serde(default)]
     pub existing: bool,
-}
-
-#[derive(Clone, Copy, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub(super) enum KeyType {
-    String,
-    Number,
-    Binary,
 }
 
 /// How long finished items stay. Nothing unfinished expires.

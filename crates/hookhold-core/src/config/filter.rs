@@ -1,15 +1,21 @@
 //! Looks values up in a payload without building its tree, so that no depth or size is too much.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use serde::Deserializer;
 use serde::de::{MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::model::Filter;
-
 /// Each step reads its part of the payload once more.
 const MAX_STEPS: usize = 32;
+
+/// Holds when the payload's value at `pointer` is one of `values`.
+#[derive(Clone, Debug)]
+pub struct Filter {
+    pub(super) pointer: String,
+    pub(super) values: BTreeSet<Scalar>,
+}
 
 /// The JSON Pointer for a dotted path. One that starts with `/` is a pointer already.
 pub(super) fn pointer(path: &str) -> Option<String> {
@@ -28,8 +34,7 @@ pub(super) fn all_hold(filters: &[Filter], payload: &[u8]) -> bool {
     let payload = String::from_utf8_lossy(payload);
     let payload = payload.trim_start_matches('\u{feff}');
     filters.iter().all(|filter| {
-        let Some(found) = look_up(payload, &filter.pointer) else { return false };
-        filter.values.iter().filter_map(Scalar::of).any(|value| value == found)
+        look_up(payload, &filter.pointer).is_some_and(|found| filter.values.contains(&found))
     })
 }
 
@@ -80,7 +85,7 @@ impl<'de> Visitor<'de> for Child<'_> {
 }
 
 /// A JSON value in a form where equal values are equal, whatever their spelling.
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Scalar {
     Text(String),
     Flag(bool),

@@ -15,7 +15,9 @@ mod values;
 
 pub use address::is_loopback;
 pub use error::ConfigError;
+pub use filter::Filter;
 pub use model::*;
+pub use pattern::TypePattern;
 
 use crate::secret::{Owner, SecretId};
 use error::Mistake;

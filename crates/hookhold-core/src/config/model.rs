@@ -4,8 +4,12 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::time::Duration;
 
+use schemars::JsonSchema;
+use serde::Deserialize;
 use url::Url;
 
+use super::filter::Filter;
+use super::pattern::TypePattern;
 use crate::provider::Provider;
 
 /// The default and the ceiling of a source's `max_body`.
@@ -107,17 +111,6 @@ pub struct Route {
     pub to: Vec<String>,
 }
 
-/// An event type in which `*` stands for any text.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct TypePattern(pub String);
-
-/// Holds when the payload's value at `pointer` is one of `values`.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Filter {
-    pub pointer: String,
-    pub values: Vec<serde_json::Value>,
-}
-
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Table {
     pub key: KeyAttribute,
@@ -132,11 +125,24 @@ pub struct KeyAttribute {
     pub kind: KeyKind,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(rename = "KeyType")]
 pub enum KeyKind {
     String,
     Number,
     Binary,
+}
+
+impl KeyKind {
+    /// As DynamoDB spells it.
+    pub fn attribute_type(self) -> &'static str {
+        match self {
+            Self::String => "S",
+            Self::Number => "N",
+            Self::Binary => "B",
+        }
+    }
 }
 
 /// How long finished items stay.

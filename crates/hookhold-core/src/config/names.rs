@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
-use super::error::{Mistake, did_you_mean, quoted};
+use super::error::{Mistake, quoted};
 use super::file::Text;
 use crate::key::is_name;
+use crate::secret::variable;
+use crate::suggest::did_you_mean;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -26,20 +28,16 @@ impl Kind {
     }
 }
 
-/// Each name's kind and spelling, under the form that it takes in `HOOKHOLD_SECRET_<NAME>`.
+/// Each name's kind and spelling, under the variable that holds its secret in local runs.
 #[derive(Default)]
 pub(super) struct Names(BTreeMap<String, (Kind, String)>);
-
-fn folded(name: &str) -> String {
-    name.to_ascii_uppercase().replace('-', "_")
-}
 
 impl Names {
     pub fn declare(&mut self, kind: Kind, name: &Text) -> Result<(), Mistake> {
         if !is_name(name) {
             return Err(not_a_name(kind, name));
         }
-        match self.0.entry(folded(name)) {
+        match self.0.entry(variable(name)) {
             Entry::Vacant(free) => {
                 free.insert((kind, name.to_string()));
                 Ok(())
@@ -51,7 +49,7 @@ impl Names {
                 }
                 (other_kind, other) => Err(name.mistake(
                     format!(
-                        "the {} `{}` and the {} `{other}` would share HOOKHOLD_SECRET_{}",
+                        "the {} `{}` and the {} `{other}` would share {}",
                         kind.noun(),
                         **name,
                         other_kind.noun(),
@@ -66,7 +64,7 @@ impl Names {
     /// The kind and declared spelling of `name`, or the cause and remedy of its absence.
     pub fn find(&self, name: &str, kinds: &[Kind]) -> Result<(Kind, &str), (String, String)> {
         let nouns = || kinds.iter().map(|kind| kind.noun()).collect::<Vec<_>>().join(" or ");
-        match self.0.get(&folded(name)) {
+        match self.0.get(&variable(name)) {
             Some((kind, declared)) if kinds.contains(kind) => Ok((*kind, declared)),
             Some((kind, declared)) => {
                 Err((format!("`{declared}` is a {}", kind.noun()), format!("name a {}", nouns())))

@@ -1,6 +1,8 @@
 //! Event types with wildcards.
 
-use super::model::TypePattern;
+/// An event type in which `*` stands for any text.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TypePattern(pub String);
 
 impl TypePattern {
     /// Whether `event_type` fits. Letter case counts, as it does for providers.

@@ -78,10 +78,10 @@ fn source(name: &Text, written: file::Source, text: &str) -> Result<Source, Mist
     };
     let settings = Settings {
         tolerance: written.tolerance.map(|period| period.0),
-        identity: written.identity.map(|rule| rule.into_inner().0),
-        scheme: written.scheme.map(|scheme| *scheme),
+        identity: written.identity.map(|rule| rule.0),
+        scheme: written.scheme,
     };
-    let provider = Provider::new(&written.provider.to_ascii_lowercase(), settings)
+    let provider = Provider::new(&written.provider, settings)
         .map_err(|error| settings_mistake(name, &error, text))?;
     Ok(Source {
         provider,
@@ -148,7 +148,7 @@ fn destination(
         (None, None, None, Some(function)) => Endpoint::Lambda(address::function(function)?),
         _ => return Err(needs_one_address(name, "`http`, `sqs`, `eventbridge` and `lambda`")),
     };
-    let contract = written.idempotent.ok_or_else(|| {
+    let idempotent = written.idempotent.ok_or_else(|| {
         name.mistake(
             format!("`{}` does not say whether a send may be repeated", **name),
             format!("add `idempotent`: {IDEMPOTENT}"),
@@ -156,7 +156,7 @@ fn destination(
     })?;
     let timeout = timeout(written.timeout)?;
     let dev = written.dev.as_ref().map(address::http).transpose()?;
-    Ok(Destination { endpoint, dev, idempotent: contract.0, timeout, rate: written.rate })
+    Ok(Destination { endpoint, dev, idempotent, timeout, rate: written.rate })
 }
 
 fn needs_one_address(name: &Text, keys: &str) -> Mistake {
@@ -219,17 +219,12 @@ fn not_a_table<T>(place: &At<T>, name: &str) -> Mistake {
     place.mistake(format!("{} cannot name a DynamoDB table", quoted(name)), address::TABLE_NAMES)
 }
 
-fn key_attribute(name: Text, kind: Option<file::KeyType>) -> Result<KeyAttribute, Mistake> {
+fn key_attribute(name: Text, kind: Option<KeyKind>) -> Result<KeyAttribute, Mistake> {
     // CloudFormation would read `{{` as the start of a reference.
     if !(1..=255).contains(&name.len()) || name.contains(char::is_control) || name.contains("{{") {
         return Err(name.mistake("this cannot name a key", "use 1 to 255 bytes of plain text"));
     }
-    let kind = match kind {
-        None | Some(file::KeyType::String) => KeyKind::String,
-        Some(file::KeyType::Number) => KeyKind::Number,
-        Some(file::KeyType::Binary) => KeyKind::Binary,
-    };
-    Ok(KeyAttribute { name: name.into_inner(), kind })
+    Ok(KeyAttribute { name: name.into_inner(), kind: kind.unwrap_or(KeyKind::String) })
 }
 
 fn retention(written: &file::Retention) -> Result<Retention, Mistake> {
@@ -263,7 +258,7 @@ fn keep_claims_for(period: Duration) -> String {
 fn shards(written: Option<At<NonZeroU32>>) -> Result<NonZeroU32, Mistake> {
     match written {
         Some(shards) if shards.get() > MAX_SHARDS => {
-            Err(shards.mistake("`shards` is out of range", "choose 1 to 256"))
+            Err(shards.mistake("`shards` is out of range", format!("choose 1 to {MAX_SHARDS}")))
         }
         shards => Ok(shards.map_or(DEFAULT_SHARDS, At::into_inner)),
     }

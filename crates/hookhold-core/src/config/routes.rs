@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::error::Mistake;
 use super::file::{self, Text};
-use super::filter::{self, Scalar};
-use super::model::{Filter, Route, TypePattern};
+use super::filter::{self, Filter, Scalar};
+use super::model::Route;
 use super::names::{Kind, Names};
+use super::pattern::TypePattern;
 use super::values::{At, Scalars, Texts};
 
 /// Each pair of a source's handled patterns is compared, on every cold start.
@@ -111,7 +112,7 @@ fn filter(path: &Text, values: At<Scalars>, text: &str) -> Result<Filter, Mistak
         let cause = "a decimal here has more digits than can be kept exactly";
         return Err(values.mistake(cause, "write at most 15 significant digits"));
     }
-    Ok(Filter { pointer, values: values.into_inner().0 })
+    Ok(Filter { pointer, values: values.0.iter().filter_map(Scalar::of).collect() })
 }
 
 /// Whether each decimal, which serde passed through a float, still is the number that was written.
@@ -129,14 +130,12 @@ fn is_exact(values: &[serde_json::Value], written: &str) -> bool {
 struct Handled<'a> {
     route: &'a Route,
     handler: &'a str,
-    values: BTreeMap<&'a str, BTreeSet<Scalar>>,
+    values: BTreeMap<&'a str, &'a BTreeSet<Scalar>>,
 }
 
 impl<'a> Handled<'a> {
     fn new(route: &'a Route, handler: &'a str) -> Self {
-        let values = route.filters.iter().map(|filter| {
-            (filter.pointer.as_str(), filter.values.iter().filter_map(Scalar::of).collect())
-        });
+        let values = route.filters.iter().map(|filter| (filter.pointer.as_str(), &filter.values));
         Self { route, handler, values: values.collect() }
     }
 

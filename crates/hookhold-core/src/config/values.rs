@@ -126,7 +126,7 @@ schema!(Period, |_| json_schema!({ "type": "string" }));
 
 fn period(text: &str) -> Option<Duration> {
     // Past any use, and far enough from the limit of `Duration` that sums cannot overflow.
-    const CENTURY: Duration = Duration::from_secs(100 * 366 * 24 * 3600);
+    const CENTURY: Duration = Duration::from_hours(100 * 366 * 24);
     // A lone `M` means minutes to some people and months to others.
     if text.split(|letter: char| !letter.is_ascii_alphabetic()).any(|unit| unit == "M") {
         return None;
@@ -171,17 +171,15 @@ impl<'de> Deserialize<'de> for Size {
     }
 }
 
-pub(super) struct Contract(pub Idempotent);
+schema!(Idempotent, |_| json_schema!({ "type": ["boolean", "string"], "examples": [true, "24h"] }));
 
-schema!(Contract, |_| json_schema!({ "type": ["boolean", "string"], "examples": [true, "24h"] }));
-
-impl<'de> Deserialize<'de> for Contract {
+impl<'de> Deserialize<'de> for Idempotent {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let contract = match toml::Value::deserialize(deserializer)? {
-            toml::Value::Boolean(true) => Some(Idempotent::Always),
-            toml::Value::Boolean(false) => Some(Idempotent::Never),
-            value => value.as_str().and_then(period).map(Idempotent::For),
+            toml::Value::Boolean(true) => Some(Self::Always),
+            toml::Value::Boolean(false) => Some(Self::Never),
+            value => value.as_str().and_then(period).map(Self::For),
         };
-        contract.map(Self).ok_or_else(|| expected(IDEMPOTENT))
+        contract.ok_or_else(|| expected(IDEMPOTENT))
     }
 }

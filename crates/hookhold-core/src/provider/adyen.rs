@@ -5,8 +5,8 @@ use serde_json::Value;
 
 use super::batch::{self, MAX_ITEMS};
 use super::contract::Signature;
-use super::crypto::Key;
 use super::document::Document;
+use super::keys::Key;
 use super::{Refusal, SignError};
 
 const ITEMS: &str = "notificationItems";

@@ -4,14 +4,15 @@ use super::Reply;
 use super::batch::Batch;
 use super::contract::Unit::{Either, Milliseconds, Seconds};
 use super::contract::{
-    Contract, OnConflict, Signature, body, days, entry, header, hours, list, minutes, seconds,
+    Contract, IdentityRule, OnConflict, Signature, body, days, entry, header, hours, list, minutes,
+    seconds,
 };
-use super::crypto::Encoding::{Base64, Hex, Text};
-use super::crypto::{Algorithm, Hash, KeyForm};
+use super::crypto::{Algorithm, Hash};
+use super::encoding::Encoding::{Base64, Hex, Text};
 use super::generic::{basic, hmac, standard, standard_webhooks, token};
 use super::handshake::Handshake;
+use super::keys::KeyForm;
 use super::message::Message;
-use super::settings::IdentityRule;
 
 type Entry = (&'static str, fn() -> Contract);
 

@@ -2,12 +2,16 @@
 
 use std::time::Duration;
 
+use schemars::JsonSchema;
+use serde::Deserialize;
+
 use super::Reply;
 use super::batch::Batch;
-use super::crypto::{Algorithm, BadSecret, Encoding, Hash, Key, KeyForm};
+use super::crypto::{Algorithm, Hash};
+use super::encoding::Encoding;
 use super::handshake::Handshake;
+use super::keys::{BadSecret, Key, KeyForm};
 use super::message::Message;
-use super::settings::IdentityRule;
 use crate::secret::Secret;
 use crate::time::Timestamp;
 
@@ -53,6 +57,16 @@ pub struct Contract {
     pub samples: Option<&'static str>,
     /// What to do at the provider, and which of its values is the secret.
     pub setup: &'static str,
+}
+
+/// What tells one event from another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum IdentityRule {
+    /// The provider's id. An event without one is known by its type, signed URL and body.
+    Id,
+    /// The signed content alone, so that a captured request is no new event under another id.
+    Body,
 }
 
 /// What a provider hears once a conflicting copy is in quarantine.
@@ -159,7 +173,7 @@ pub struct Stamp {
 }
 
 /// The unit of a timestamp.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[schemars(rename = "TimestampUnit")]
 pub enum Unit {

@@ -4,9 +4,10 @@ use super::contract::Unit::Seconds;
 use super::contract::{
     Contract, OnConflict, Signature, body, days, header, list, minutes, seconds,
 };
-use super::crypto::Encoding::{Base64, Hex, Text};
-use super::crypto::{Algorithm, Hash, KeyForm};
+use super::crypto::{Algorithm, Hash};
+use super::encoding::Encoding::{Base64, Hex, Text};
 use super::handshake::Handshake;
+use super::keys::KeyForm;
 
 pub fn standard_webhooks() -> Contract {
     Contract {

@@ -2,8 +2,10 @@
 
 use http::Method;
 
-use super::crypto::{Encoding, Hash, KeyForm, is_same_secret};
+use super::crypto::{Hash, is_same_secret};
 use super::document::{Document, form_field};
+use super::encoding::Encoding;
+use super::keys::KeyForm;
 use super::verify::Proof;
 use super::{Refusal, Reply, Request, headers};
 use crate::fingerprint;

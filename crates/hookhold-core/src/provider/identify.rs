@@ -5,11 +5,10 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 
-use super::contract::{Contract, Place};
+use super::contract::{Contract, IdentityRule, Place};
 use super::crypto::Algorithm;
 use super::document::{self, Document, opaque};
 use super::message::{Message, Part, with_query};
-use super::settings::IdentityRule;
 use super::verify::Proof;
 use super::{Field, Received, Refusal, Request, Verified, adyen, headers, twilio};
 use crate::digest::Digest;

@@ -102,7 +102,7 @@ impl FromStr for Part {
 
     fn from_str(name: &str) -> Result<Self, String> {
         Ok(match (name, name.strip_prefix("header:")) {
-            (_, Some(header)) => Self::Header(super::settings::header_name(header)?),
+            (_, Some(header)) => Self::Header(super::scheme::header_name(header)?),
             ("body", _) => Self::Body,
             ("id", _) => Self::Id,
             ("timestamp", _) => Self::Timestamp,

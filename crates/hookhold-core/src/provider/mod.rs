@@ -1,6 +1,6 @@
 //! What each provider signs, how it names its events and what it wants to hear back.
 //!
-//! A provider is a `Contract`, which is data. `catalog` holds the built-in ones and `settings`
+//! A provider is a `Contract`, which is data. `catalog` holds the built-in ones and `scheme`
 //! makes one from hookhold.toml. `verify`, `handshake` and `identify` are the engine that runs them.
 
 mod adyen;
@@ -9,12 +9,15 @@ mod catalog;
 mod contract;
 mod crypto;
 mod document;
+mod encoding;
 mod generic;
 mod handshake;
 mod headers;
 mod identify;
+mod keys;
 mod message;
 mod samples;
+mod scheme;
 mod settings;
 mod sign;
 mod summary;
@@ -32,11 +35,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::batch::MAX_ITEMS;
+pub(crate) use self::contract::IdentityRule;
 use self::contract::{Contract, OnConflict};
-pub use self::crypto::BadSecret;
 use self::handshake::Handshake;
+pub use self::keys::BadSecret;
 pub use self::samples::Sample;
-pub use self::settings::{IdentityRule, Scheme, Settings, SettingsError};
+pub(crate) use self::scheme::Scheme;
+pub use self::settings::{Settings, SettingsError};
 pub use self::sign::{Draft, SignError, Signed, standard_signature};
 pub use self::summary::Summary;
 use crate::digest::Digest;

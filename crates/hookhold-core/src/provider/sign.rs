@@ -4,8 +4,10 @@ use bytes::Bytes;
 use http::{HeaderMap, HeaderName, HeaderValue, Method};
 
 use super::contract::{Contract, Place, Signature};
-use super::crypto::{BadSecret, Encoding, Hash, Key, KeyForm};
+use super::crypto::Hash;
 use super::document::{self, Document};
+use super::encoding::Encoding;
+use super::keys::{BadSecret, Key, KeyForm};
 use super::message::{self, Message};
 use super::{Provider, Request, adyen, twilio};
 use crate::digest::Digest;

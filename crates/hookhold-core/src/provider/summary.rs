@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
-use super::contract::{OnConflict, Place, Signature};
+use super::contract::{IdentityRule, OnConflict, Place, Signature};
 use super::crypto::Algorithm;
-use super::settings::IdentityRule;
 use super::{Answer, Provider};
 
 /// What a provider's contract says, one phrase a field.

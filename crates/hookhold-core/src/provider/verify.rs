@@ -1,7 +1,7 @@
 //! Deciding whether a request comes from the holder of a secret.
 
 use super::contract::{Contract, Signature};
-use super::crypto::Key;
+use super::keys::Key;
 use super::message::{self, Message};
 use super::{Refusal, Request, adyen, headers, twilio};
 use crate::secret::Keyring;

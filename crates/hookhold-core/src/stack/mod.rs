@@ -2,8 +2,10 @@
 //!
 //! The template is edited as text, so that all that its owner wrote, comments too, stays as it is.
 
+mod functions;
 mod regions;
 
+pub use self::functions::{Function, with_release_zips};
 use crate::config::Config;
 
 const BEGIN: &str = "# BEGIN hookhold sync: ";
@@ -52,52 +54,4 @@ fn fill(template: &str, name: &'static str, body: &str) -> Result<String, StackE
 
 fn line_end(text: &str) -> &'static str {
     if text.contains("\r\n") { "\r\n" } else { "\n" }
-}
-
-/// One of the stack's four Lambda functions.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Function {
-    Ingress,
-    Processor,
-    Dispatcher,
-    Sweeper,
-}
-
-impl Function {
-    pub const ALL: [Self; 4] = [Self::Ingress, Self::Processor, Self::Dispatcher, Self::Sweeper];
-
-    /// Its binary is `hookhold-` and this.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Ingress => "ingress",
-            Self::Processor => "processor",
-            Self::Dispatcher => "dispatcher",
-            Self::Sweeper => "sweeper",
-        }
-    }
-
-    /// Where a project keeps its release zip.
-    pub fn zip_path(self) -> String {
-        format!("functions/hookhold-{}.zip", self.name())
-    }
-}
-
-/// `template` with each of `functions` taken from its [`Function::zip_path`]. The others are still
-/// built from the Cargo workspace at the project's root.
-pub fn with_release_zips(template: &str, functions: &[Function]) -> Result<String, StackError> {
-    let lines = |lines: &[&str]| lines.join(line_end(template)) + line_end(template);
-    functions.iter().try_fold(template.to_owned(), |text, function| {
-        let from_source = lines(&[
-            "    Metadata:",
-            "      BuildMethod: rust-cargolambda",
-            &format!("      BuildProperties: {{ Binary: hookhold-{} }}", function.name()),
-            "    Properties:",
-            "      CodeUri: ..",
-        ]);
-        let from_zip =
-            lines(&["    Properties:", &format!("      CodeUri: ../{}", function.zip_path())]);
-        let (before, after) =
-            text.split_once(&from_source).ok_or(StackError::NotFromSource(function.name()))?;
-        Ok([before, &from_zip, after].concat())
-    })
 }

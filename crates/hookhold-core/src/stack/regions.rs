@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use super::StackError;
-use crate::config::{Config, Endpoint, HandlerEndpoint, KeyKind, Table};
+use crate::config::{Config, Endpoint, HandlerEndpoint, Table};
 use crate::digest::Digest;
 
 const HANDLER_GRANTS: &str = "handler grants";
@@ -47,11 +47,7 @@ fn table(name: &str, table: &Table) -> String {
     for (key, role) in std::iter::once(&table.key).chain(&table.sort_key).zip(["HASH", "RANGE"]) {
         // A JSON string is a YAML string.
         let attribute = serde_json::Value::from(key.name.as_str());
-        let kind = match key.kind {
-            KeyKind::String => "S",
-            KeyKind::Number => "N",
-            KeyKind::Binary => "B",
-        };
+        let kind = key.kind.attribute_type();
         definitions +=
             &format!("\n      - {{ AttributeName: {attribute}, AttributeType: \"{kind}\" }}");
         schema += &format!("\n      - {{ AttributeName: {attribute}, KeyType: {role} }}");

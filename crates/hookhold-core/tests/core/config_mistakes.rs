@@ -2,7 +2,6 @@
 
 use hookhold_core::config::{Config, ConfigError};
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use crate::config::EVERYTHING;
 
@@ -54,6 +53,40 @@ fn values() {
     }
     check(HTTP, "timeout = '21s'", "over 20s");
     check("[inbox]", "shards = 257", "1 to 256");
+}
+
+#[test]
+fn unsafe_or_useless_settings_of_a_provider() {
+    for (provider, wrong, expected) in [
+        ("hmac", "scheme.signed = '{method}'", "anyone could change the body"),
+        ("hmac", "scheme.signed = '{bdy}'", "not a placeholder"),
+        ("hmac", "scheme.signed = '{body'", "never closed"),
+        ("hmac", "scheme.signed = '{timestamp}.{body}'", "add timestamp ="),
+        ("hmac", "scheme.signed = '{id}.{body}'", "add id ="),
+        ("hmac", "scheme.timestamp = 'header:x-time'", "anyone could change this time"),
+        ("hmac", "scheme.timestamp = 'signature:t='", "anyone could change this time"),
+        ("hmac", "scheme.timestamp = 'signature:'", "not a place"),
+        ("hmac", "scheme.timestamp_unit = 'seconds'", "there is no `timestamp`"),
+        ("hmac", "scheme.encoding = 'text'", "an HMAC is not text"),
+        ("hmac", "scheme.header = 'User-Agent'", "is stored with events"),
+        ("hmac", "scheme.header = 'a b'", "not a header's name"),
+        ("hmac", "scheme.keep_headers = ['X-Signature']", "never stored"),
+        ("hmac", "scheme.keep_headers = ['Cookie']", "never stored"),
+        ("hmac", "scheme.batch = true\nscheme.id = 'header:x-id'", "would share this id"),
+        ("hmac", "scheme.type = 'event'", "not a place"),
+        ("hmac", "scheme.id = 'body:a..b'", "not a path"),
+        ("hmac", "scheme.id = 'body:$.id'", "not a path"),
+        ("hmac", "scheme.volatile = ['/attempt']", "not a path"),
+        ("hmac", "scheme.endpoint_id = 'ep_1'", "only Standard Webhooks"),
+        ("svix", "scheme.endpoint_id = 'ep.1'", "has no dot"),
+        ("svix", "scheme.endpoint_id = ''", "is not empty"),
+        ("token", "scheme.id = 'header:Authorization'", "never stored"),
+        ("token", "scheme.algorithm = 'sha1'", "signs nothing"),
+        ("stripe", "scheme.header = 'x'", "has a fixed scheme"),
+        ("github", "tolerance = '5m'", "signs no time"),
+    ] {
+        check(&format!("[sources.a]\nprovider = '{provider}'"), wrong, expected);
+    }
 }
 
 #[test]
@@ -183,7 +216,7 @@ fn size_and_depth_are_bounded() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+    #![proptest_config(crate::sender::seeded())]
 
     #[test]
     fn a_damaged_file_gets_a_line_within_it(at in 0..EVERYTHING.len(), damage in ".{0,3}") {

@@ -1,15 +1,16 @@
 //! A provider at both ends: it signs requests, and receives them.
 
 use bytes::Bytes;
+use hookhold_core::config::Config;
 use hookhold_core::provider::{Draft, Provider, Received, Refusal, Reply, Signed, Verified};
 use hookhold_core::time::Timestamp;
-use proptest::test_runner::{Config, RngSeed};
+use proptest::test_runner::{Config as ProptestConfig, RngSeed};
 
 pub const NOW: Timestamp = Timestamp::from_secs(1_790_000_000);
 pub const FORM: &str = "application/x-www-form-urlencoded";
 
-pub fn seeded() -> Config {
-    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+pub fn seeded() -> ProptestConfig {
+    ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() }
 }
 
 pub struct Sender(pub Provider);
@@ -20,7 +21,8 @@ impl Sender {
     }
 
     pub fn with(name: &str, settings: &str) -> Self {
-        Self(Provider::new(name, toml::from_str(settings).unwrap()).unwrap())
+        let config = Config::parse(&format!("[sources.s]\nprovider = '{name}'\n{settings}"));
+        Self(config.unwrap().sources["s"].provider.clone())
     }
 
     pub fn draft(&self, body: impl Into<Bytes>) -> Draft {

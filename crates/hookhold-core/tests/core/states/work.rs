@@ -6,7 +6,6 @@ use hookhold_core::retry::{MAX_ATTEMPTS, wait_after};
 use hookhold_core::text::abbreviate;
 use hookhold_core::work::{Outcome, Readiness, State};
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::*;
 
@@ -112,7 +111,7 @@ fn lanes() -> impl Strategy<Value = Lane> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+    #![proptest_config(crate::sender::seeded())]
 
     #[test]
     fn only_finished_work_can_expire_and_no_open_work_is_out_of_reach(steps in prop::collection::vec((0..7u8, 0..200_000u64), 0..60)) {
