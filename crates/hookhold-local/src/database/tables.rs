@@ -54,12 +54,7 @@ fn key_schema<'a>(names: impl IntoIterator<Item = &'a str>) -> Value {
 }
 
 fn definition(name: &str, kind: KeyKind) -> Value {
-    let kind = match kind {
-        KeyKind::String => "S",
-        KeyKind::Number => "N",
-        KeyKind::Binary => "B",
-    };
-    json!({ "AttributeName": name, "AttributeType": kind })
+    json!({ "AttributeName": name, "AttributeType": kind.attribute_type() })
 }
 
 fn inbox_table() -> Value {
