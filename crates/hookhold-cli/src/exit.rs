@@ -7,7 +7,7 @@ use hookhold::host::OperateError;
 use hookhold_core::key::Key;
 use hookhold_core::repair::Declined;
 
-use crate::output::{self, PipeClosed};
+use crate::terminal::output::{self, PipeClosed};
 
 pub const HELP: &str = "Exit codes:
   0  done

@@ -1,22 +1,20 @@
 //! The `hookhold` command.
 //!
-//! `commands` has a module for each command. They reach an inbox through `context`, and print only
-//! through `output`, which keeps a sender's text from steering the terminal.
+//! Each of these uses only those below it:
+//!
+//! - `commands` has a module for each command.
+//! - `work` selects, shows and repairs events, deliveries and conflicts alike.
+//! - `inbox` reaches the local `dev` or a deployed stack.
+//! - `terminal` asks and prints, and keeps a sender's text from steering the terminal.
 
-mod ask;
 mod commands;
-mod context;
 mod exit;
-mod listing;
+mod inbox;
+mod names;
 mod options;
-mod output;
-mod overrides;
-mod repair;
-mod select;
-mod stack;
-mod view;
-mod webhook;
-mod when;
+mod secret;
+mod terminal;
+mod work;
 
 use std::process::ExitCode;
 

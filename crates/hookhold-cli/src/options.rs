@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use hookhold::App;
 use hookhold_core::config::Config;
-use hookhold_core::key::is_name;
 
 use crate::exit::Exit;
 
@@ -54,8 +53,12 @@ impl Options {
     }
 
     /// The folder that holds the configuration.
-    pub fn project(&self) -> &Path {
+    fn project(&self) -> &Path {
         self.config.parent().unwrap_or(Path::new(""))
+    }
+
+    pub fn template(&self) -> PathBuf {
+        self.project().join("infra/template.yaml")
     }
 
     pub fn read_config(&self) -> Result<Config> {
@@ -95,24 +98,4 @@ impl Options {
         ensure!(self.stack.is_none(), Exit::Usage.because(message));
         Ok(())
     }
-}
-
-/// Reads an argument that names a source, handler, destination, secret or tenant.
-pub fn name(text: &str) -> Result<String, &'static str> {
-    let rule = "a name is 1 to 64 letters, digits, `_` and `-`, and starts with a letter or digit";
-    is_name(text).then(|| text.to_owned()).ok_or(rule)
-}
-
-/// The error for a name that is not among `known`. `what` is such as "source".
-pub fn unknown<'a>(what: &str, name: &str, known: impl Iterator<Item = &'a str>) -> anyhow::Error {
-    let choice = match known.collect::<Vec<_>>().join(", ") {
-        none if none.is_empty() => "the configuration has none".to_owned(),
-        known => format!("choose from {known}"),
-    };
-    Exit::NotFound.because(format!("there is no {what} `{name}`: {choice}"))
-}
-
-/// Whether `name` is a source that serves tenants.
-pub fn has_tenants(config: &Config, name: &str) -> bool {
-    config.sources.get(name).is_some_and(|source| source.tenants)
 }

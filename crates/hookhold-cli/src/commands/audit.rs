@@ -3,12 +3,12 @@
 use anyhow::Result;
 use hookhold_core::time::Timestamp;
 
-use crate::context::{Access, Context};
-use crate::listing::Limit;
+use crate::inbox::{Access, Context};
 use crate::options::Options;
-use crate::output;
-use crate::view::Audited;
-use crate::when::Period;
+use crate::terminal::output;
+use crate::terminal::when::Period;
+use crate::work::list::Limit;
+use crate::work::view::Audited;
 
 #[derive(clap::Args)]
 pub struct Args {

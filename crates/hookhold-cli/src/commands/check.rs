@@ -6,7 +6,7 @@ use hookhold_core::stack;
 use serde_json::json;
 
 use crate::options::Options;
-use crate::output::{self, count};
+use crate::terminal::output::{self, count};
 
 pub fn run(options: &Options) -> Result<()> {
     options.refuse_stack("`hookhold doctor` checks a deployed stack")?;
@@ -20,7 +20,7 @@ pub fn run(options: &Options) -> Result<()> {
 fn check(options: &Options) -> Result<Config> {
     let config = options.read_config()?;
     options.app.check(&config).map_err(|error| anyhow!(error))?;
-    let path = options.project().join("infra/template.yaml");
+    let path = options.template();
     if path.exists() {
         let named = || path.display().to_string();
         let template = std::fs::read_to_string(&path).with_context(named)?;

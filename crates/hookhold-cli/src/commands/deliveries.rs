@@ -6,12 +6,14 @@ use hookhold_core::index::Kind;
 use hookhold_core::key::Key;
 use hookhold_core::repair::Declined;
 
-use crate::context::{Access, Context};
-use crate::listing::{self, List};
-use crate::options::{self, Options};
-use crate::repair::{Repair, Targets};
-use crate::view::Detail;
-use crate::{exit, output};
+use crate::inbox::{Access, Context};
+use crate::options::Options;
+use crate::terminal::output;
+use crate::work::check_kind;
+use crate::work::list::{self, List};
+use crate::work::repair::{Repair, Targets};
+use crate::work::view::Detail;
+use crate::{exit, names};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -33,7 +35,7 @@ pub struct To<T: clap::Args> {
     #[command(flatten)]
     args: T,
     /// To this destination
-    #[arg(long, value_name = "NAME", value_parser = options::name, help_heading = "Filters")]
+    #[arg(long, value_name = "NAME", value_parser = names::parse, help_heading = "Filters")]
     destination: Option<String>,
 }
 
@@ -41,7 +43,7 @@ pub async fn run(command: Command, options: &Options) -> Result<()> {
     let (mut to, action, verb, done, warning) = match command {
         Command::List(To { mut args, destination }) => {
             args.select.destination = destination;
-            return listing::list(Kind::Delivery, args, options).await;
+            return list::run(Kind::Delivery, args, options).await;
         }
         Command::Show { key } => return show(&key, options).await,
         Command::Retry(to) => {
@@ -62,7 +64,7 @@ pub async fn run(command: Command, options: &Options) -> Result<()> {
 }
 
 async fn show(key: &Key, options: &Options) -> Result<()> {
-    listing::check_kind(key, Kind::Delivery)?;
+    check_kind(key, Kind::Delivery)?;
     let story = Context::open(options, Access::Read).await?.operator.story(&key.event).await?;
     let row = story.deliveries.iter().find(|row| row.key == *key);
     let detail = Detail::of_delivery(row.ok_or_else(|| exit::about(key, Declined::NotFound))?);

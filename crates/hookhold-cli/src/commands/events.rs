@@ -9,12 +9,13 @@ use hookhold_core::index::Kind;
 use hookhold_core::key::{EventKey, Identity, Key};
 use hookhold_core::repair::Declined;
 
-use crate::context::{Access, Context};
-use crate::listing::{self, List};
+use crate::exit;
+use crate::inbox::{Access, Context};
 use crate::options::Options;
-use crate::repair::{AT_ONCE, Repair, Repaired, Targets};
-use crate::view::Told;
-use crate::{exit, output};
+use crate::terminal::output;
+use crate::work::list::{self, List};
+use crate::work::repair::{AT_ONCE, Repair, Repaired, Targets};
+use crate::work::view::Told;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -44,9 +45,9 @@ pub async fn run(command: Command, options: &Options) -> Result<()> {
     let repair =
         |action, verb, done, warning| Repair { kind: Kind::Event, action, verb, done, warning };
     match command {
-        Command::List(list) => listing::list(Kind::Event, list, options).await,
+        Command::List(list) => list::run(Kind::Event, list, options).await,
         Command::Show { key } => show(&key, options).await,
-        Command::Body { key } => listing::body(&key, options).await,
+        Command::Body { key } => body(&key, options).await,
         Command::Retry(targets) => {
             repair(Action::Retry, "retry", "retried", None).run(targets, options).await
         }
@@ -78,6 +79,11 @@ async fn show(key: &Key, options: &Options) -> Result<()> {
     let story = context.operator.story(&key.event).await?;
     let told = Told::new(&key.event, story).ok_or_else(|| exit::about(key, Declined::NotFound))?;
     if options.json { output::json(&told) } else { told.print() }
+}
+
+async fn body(key: &Key, options: &Options) -> Result<()> {
+    let context = Context::open(options, Access::Read).await?;
+    output::bytes(&context.operator.body(key).await.map_err(|error| exit::about(key, error))?)
 }
 
 async fn erase(repair: Repair, targets: Targets, options: &Options) -> Result<()> {

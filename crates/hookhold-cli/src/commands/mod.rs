@@ -19,7 +19,7 @@ use anyhow::Result;
 use clap::CommandFactory;
 
 use crate::options::Options;
-use crate::output;
+use crate::terminal::output;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -5,14 +5,15 @@ use hookhold::host::OperateError;
 use hookhold_core::repair::Declined;
 use serde_json::json;
 
-use crate::context::{Access, Context};
-use crate::options::{self, Options, unknown};
-use crate::output::{self, count};
+use crate::inbox::{Access, Context};
+use crate::names::{self, unknown};
+use crate::options::Options;
+use crate::terminal::output::{self, count};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// A source, handler or destination. A Rust handler goes by its function's name
-    #[arg(value_parser = options::name)]
+    #[arg(value_parser = names::parse)]
     name: String,
     /// Take NAME on trust, for a stack's Rust handler that this binary does not have
     #[arg(long)]

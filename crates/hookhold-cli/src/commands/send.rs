@@ -9,22 +9,23 @@ use hookhold_core::digest::Digest;
 use hookhold_core::provider::{Draft, Provider, Verified};
 use serde_json::json;
 
-use crate::context::{Access, Context};
 use crate::exit::Exit;
-use crate::options::{self, Options};
-use crate::webhook::Sender;
-use crate::{ask, output};
+use crate::inbox::webhook::Sender;
+use crate::inbox::{Access, Context};
+use crate::names;
+use crate::options::Options;
+use crate::terminal::{ask, output};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// A source of hookhold.toml
-    #[arg(value_parser = options::name)]
+    #[arg(value_parser = names::parse)]
     source: String,
     /// A sample's type, a file, or - for standard input [default: one of the provider's samples]
     #[arg(value_name = "TYPE|FILE|-")]
     what: Option<String>,
     /// Send as this tenant of the source
-    #[arg(long, value_parser = options::name)]
+    #[arg(long, value_parser = names::parse)]
     tenant: Option<String>,
     /// The event's id [default: the same for the same content]
     #[arg(long)]
@@ -115,7 +116,7 @@ fn open(provider: &Provider, path: &str) -> Result<std::fs::File> {
         return std::fs::File::open(path).with_context(|| format!("cannot read {path}"));
     }
     let samples: Vec<_> = provider.samples().map(|sample| sample.event_type).collect();
-    Err(options::unknown("file or sample", path, samples.iter().map(AsRef::as_ref)))
+    Err(names::unknown("file or sample", path, samples.iter().map(AsRef::as_ref)))
 }
 
 fn exactly(provider: &Provider, input: impl Read) -> Result<Draft> {

@@ -12,11 +12,12 @@ use hookhold_core::work::State;
 use serde::Serialize;
 use serde_json::json;
 
-use crate::context::{Access, Context};
 use crate::exit::Exit;
-use crate::options::{Options, has_tenants};
-use crate::output::{self, count, or_dash};
-use crate::when::{self, Time, relative};
+use crate::inbox::{Access, Context};
+use crate::names::has_tenants;
+use crate::options::Options;
+use crate::terminal::output::{self, count, or_dash};
+use crate::terminal::when::{self, Time, relative};
 
 /// As the template's alarms have them.
 const OVERDUE_AFTER: Duration = Duration::from_secs(15 * 60);

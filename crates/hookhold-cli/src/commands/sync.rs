@@ -8,12 +8,12 @@ use hookhold_core::stack;
 use serde_json::json;
 
 use crate::options::Options;
-use crate::output;
+use crate::terminal::output;
 
 pub fn run(options: &Options) -> Result<()> {
     options.refuse_stack("`sam build` and `sam deploy` then change the stack")?;
     let config = options.read_config()?;
-    let path = options.project().join("infra/template.yaml");
+    let path = options.template();
     let shown = path.display().to_string();
     let before = std::fs::read_to_string(&path)
         .with_context(|| format!("cannot read {shown}, which `hookhold init` writes"))?;

@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::patience::{Refusal, patiently};
-use crate::webhook::client_for;
+use crate::inbox::webhook::client_for;
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_MESSAGE: usize = 300;

@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer};
 
 use super::api::{Api, Service};
 use super::listing::{Listed, Recovery, Scope};
-use crate::when;
+use crate::terminal::when;
 
 pub const SERVICE: Service = Service {
     url: "https://api.github.com",

@@ -22,11 +22,12 @@ use self::github::HookOwner;
 use self::listing::{Listed, Scope};
 use self::report::{Outcome, Report};
 use self::verdict::{Policy, Verdict};
-use crate::context::{Access, Context};
 use crate::exit::Exit;
-use crate::options::{self, Options};
-use crate::webhook::below;
-use crate::{output, when};
+use crate::inbox::webhook::below;
+use crate::inbox::{Access, Context};
+use crate::names;
+use crate::options::Options;
+use crate::terminal::{output, when};
 
 const LOOKUPS_AT_ONCE: usize = 16;
 
@@ -34,10 +35,10 @@ const LOOKUPS_AT_ONCE: usize = 16;
 #[command(after_help = "The API's token is read from GITHUB_TOKEN or STRIPE_API_KEY.")]
 pub struct Args {
     /// A GitHub or Stripe source of hookhold.toml
-    #[arg(value_parser = options::name)]
+    #[arg(value_parser = names::parse)]
     source: String,
     /// One tenant of the source
-    #[arg(long, value_parser = options::name)]
+    #[arg(long, value_parser = names::parse)]
     tenant: Option<String>,
     /// Recover all that the inbox lacks from this time on, even what the provider counts as delivered
     #[arg(long, value_name = "TIME", value_parser = when::since)]
@@ -48,7 +49,7 @@ pub struct Args {
     #[command(flatten)]
     owner: HookOwner,
     /// The id of GitHub's hook or Stripe's endpoint [default: the one that has the source's URL]
-    #[arg(long, value_name = "ID", value_parser = options::name)]
+    #[arg(long, value_name = "ID", value_parser = names::parse)]
     hook: Option<String>,
     /// The provider's API, such as https://github.example.com/api/v3
     #[arg(long, value_name = "URL", value_parser = api::base_url)]

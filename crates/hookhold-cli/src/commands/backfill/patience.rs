@@ -6,7 +6,7 @@ use anyhow::Result;
 use hookhold_core::time::Timestamp;
 use reqwest::header::HeaderMap;
 
-use crate::{output, when};
+use crate::terminal::{output, when};
 
 const ATTEMPTS: u32 = 6;
 /// GitHub's quota lasts an hour. A longer wait is somebody's mistake.

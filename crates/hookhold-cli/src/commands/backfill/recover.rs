@@ -10,8 +10,8 @@ use super::listing::{Listed, Recovery};
 use super::patience::{Refusal, patiently};
 use super::report::{Outcome, Report};
 use super::verdict::ACTION;
-use crate::output;
-use crate::webhook::Sender;
+use crate::inbox::webhook::Sender;
+use crate::terminal::output;
 
 impl Run<'_> {
     pub(super) async fn recover_all(

@@ -8,8 +8,8 @@ use serde_json::json;
 
 use super::listing::Listed;
 use super::verdict::PATIENCE;
-use crate::output::{self, count};
-use crate::when::Time;
+use crate::terminal::output::{self, count};
+use crate::terminal::when::Time;
 
 pub enum Outcome {
     /// In a dry run.

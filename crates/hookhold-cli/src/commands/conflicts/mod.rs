@@ -10,12 +10,14 @@ use hookhold_core::record::{Content, Receipt};
 use hookhold_core::repair::Declined;
 use serde::Serialize;
 
-use crate::context::{Access, Context};
-use crate::listing::{self, List};
+use crate::exit;
+use crate::inbox::{Access, Context};
 use crate::options::Options;
-use crate::repair::{Repair, Repaired, Targets};
-use crate::view::Detail;
-use crate::{exit, output};
+use crate::terminal::output;
+use crate::work::check_kind;
+use crate::work::list::{self, List};
+use crate::work::repair::{Repair, Repaired, Targets};
+use crate::work::view::Detail;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -38,7 +40,7 @@ pub async fn run(command: Command, options: &Options) -> Result<()> {
         warning: Some(warning),
     };
     match command {
-        Command::List(list) => listing::list(Kind::Conflict, list, options).await,
+        Command::List(list) => list::run(Kind::Conflict, list, options).await,
         Command::Show { key } => show(&key, options).await,
         Command::Dismiss(targets) => {
             let warning = "A dismissed copy is never applied.";
@@ -74,7 +76,7 @@ struct Compared {
 }
 
 async fn show(key: &Key, options: &Options) -> Result<()> {
-    listing::check_kind(key, Kind::Conflict)?;
+    check_kind(key, Kind::Conflict)?;
     let context = Context::open(options, Access::Read).await?;
     let story = context.operator.story(&key.event).await?;
     let row = story.conflicts.iter().find(|row| row.key == *key);

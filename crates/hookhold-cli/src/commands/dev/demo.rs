@@ -13,11 +13,11 @@ use hookhold_local::host::Dev;
 use serde_json::json;
 
 use super::program;
-use crate::context::{Access, Context};
+use crate::inbox::webhook::Sender;
+use crate::inbox::{Access, Context};
 use crate::options::Options;
-use crate::output::{self, count};
-use crate::webhook::Sender;
-use crate::when;
+use crate::terminal::output::{self, count};
+use crate::terminal::when;
 
 /// What the example's handlers need.
 pub const CONFIG: &str = r#"

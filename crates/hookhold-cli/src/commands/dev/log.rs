@@ -6,7 +6,7 @@ use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use hookhold::host::Log;
 use serde_json::Value;
 
-use crate::{output, when};
+use crate::terminal::{output, when};
 
 /// Past this many unread lines, more are dropped: a stalled terminal must not stall the inbox.
 const BACKLOG: usize = 50_000;

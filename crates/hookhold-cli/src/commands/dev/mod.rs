@@ -12,11 +12,12 @@ use hookhold_core::config::Config;
 use hookhold_core::secret::{Owner, Secret, SecretId};
 use hookhold_local::host::{Dev, DevOptions, folder_vault};
 
-use super::secrets::check_usable;
-use crate::context::variable;
-use crate::options::{Options, has_tenants};
-use crate::output;
-use crate::overrides::{Override, Overrides};
+use crate::inbox::overrides::{Override, Overrides};
+use crate::inbox::variable;
+use crate::names::has_tenants;
+use crate::options::Options;
+use crate::secret::check_usable;
+use crate::terminal::output;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -9,11 +9,10 @@ use aws_sdk_dynamodb::types::{IndexStatus, PointInTimeRecoveryStatus, TimeToLive
 use aws_sdk_lambda::types::FunctionResponseType;
 use aws_sdk_sqs::types::QueueAttributeName;
 use hookhold::host::Unavailable;
+use hookhold_core::index;
 
 use super::facts::{Consumer, Mapping, Seen, StackFacts, Table, Unseen};
-use crate::stack::Stack;
-
-const INDEX: &str = "work";
+use crate::inbox::stack::Stack;
 
 pub async fn stack_facts(stack: &Stack) -> Result<StackFacts> {
     let (sdk, name) = (&stack.sdk, stack.output("Table")?);
@@ -76,8 +75,10 @@ async fn table(client: &aws_sdk_dynamodb::Client, name: &str) -> Seen<Table> {
     let table = reply.table.ok_or(Unseen::Absent)?;
     // The latest stream's ARN stays after the stream is turned off.
     let streams = table.stream_specification().is_some_and(|stream| stream.stream_enabled);
-    let index =
-        table.global_secondary_indexes().iter().find(|index| index.index_name() == Some(INDEX));
+    let index = table
+        .global_secondary_indexes()
+        .iter()
+        .find(|index| index.index_name() == Some(index::NAME));
     let unusable =
         |status: &IndexStatus| matches!(status, IndexStatus::Creating | IndexStatus::Deleting);
     Ok(Table {

@@ -11,10 +11,10 @@ use reqwest::Url;
 
 use super::aws::{self, Resource};
 use super::facts::{Facts, Reach, Seen, Target, Unseen};
-use crate::commands::secrets::check_usable;
-use crate::context::Context;
-use crate::webhook::client_for;
-use crate::when;
+use crate::inbox::Context;
+use crate::inbox::webhook::client_for;
+use crate::secret::check_usable;
+use crate::terminal::when;
 
 const AT_ONCE: usize = 16;
 const PROBE_TIMEOUT: Duration = Duration::from_secs(5);

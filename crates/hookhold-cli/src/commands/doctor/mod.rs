@@ -9,10 +9,10 @@ mod look;
 use anyhow::{Result, ensure};
 
 use self::finding::{Finding, Level};
-use crate::context::{Access, Context};
 use crate::exit::Exit;
+use crate::inbox::{Access, Context};
 use crate::options::Options;
-use crate::output::{self, count};
+use crate::terminal::output::{self, count};
 
 pub async fn run(options: &Options) -> Result<()> {
     let context = Context::open(options, Access::Read).await?;

@@ -20,10 +20,10 @@ use serde_json::json;
 pub use self::choices::Args;
 use self::files::Files;
 use self::project::Project;
-use super::secrets::generate;
 use crate::exit::Exit;
 use crate::options::Options;
-use crate::{output, when};
+use crate::secret::generate;
+use crate::terminal::{output, when};
 
 const DATA: &str = ".hookhold";
 const ENV: &str = ".env";

@@ -9,11 +9,12 @@ use hookhold_core::secret::{Keyring, SecretId};
 use hookhold_local::host::folder_vault;
 
 use super::{Named, label};
-use crate::context::{Access, Context, variable};
 use crate::exit::Exit;
-use crate::options::{Options, has_tenants, unknown};
-use crate::output;
-use crate::overrides::Override;
+use crate::inbox::overrides::Override;
+use crate::inbox::{Access, Context, variable};
+use crate::names::{has_tenants, unknown};
+use crate::options::Options;
+use crate::terminal::output;
 
 pub struct Keeper<'a> {
     pub options: &'a Options,

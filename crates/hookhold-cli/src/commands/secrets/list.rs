@@ -10,21 +10,22 @@ use hookhold_core::time::Timestamp;
 use serde_json::json;
 
 use super::keeper::Keeper;
-use crate::context::Access;
-use crate::options::{self, Options};
-use crate::output::{self, or_dash};
-use crate::overrides::Override;
-use crate::when::Time;
+use crate::inbox::Access;
+use crate::inbox::overrides::Override;
+use crate::names;
+use crate::options::Options;
+use crate::terminal::output::{self, or_dash};
+use crate::terminal::when::Time;
 
 const READS_AT_ONCE: usize = 8;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Only this name and its tenants
-    #[arg(value_parser = options::name)]
+    #[arg(value_parser = names::parse)]
     name: Option<String>,
     /// Only this tenant
-    #[arg(long, value_parser = options::name)]
+    #[arg(long, value_parser = names::parse)]
     tenant: Option<String>,
 }
 
@@ -76,7 +77,7 @@ async fn rotating<'a>(
 
 fn state(keeper: &Keeper<'_>, id: &SecretId, is_stored: bool, is_rotating: bool) -> &'static str {
     let config = keeper.config();
-    let has_tenants = options::has_tenants(config, &id.name);
+    let has_tenants = names::has_tenants(config, &id.name);
     let is_used = config.secret_id(&id.name).is_some_and(|used| used.owner == id.owner)
         && (id.tenant.is_none() || has_tenants);
     match keeper.overridden(id) {

@@ -3,19 +3,18 @@
 mod keeper;
 mod list;
 
-use anyhow::{Context as _, Result, ensure};
-use base64::Engine as _;
+use anyhow::{Result, ensure};
 use hookhold_core::config::Config;
-use hookhold_core::provider::standard_signature;
 use hookhold_core::secret::{Keyring, Owner, Secret, SecretId};
-use hookhold_core::time::Timestamp;
 use serde_json::json;
 
 use self::keeper::Keeper;
-use crate::context::Access;
 use crate::exit::Exit;
-use crate::options::{self, Options};
-use crate::{ask, output};
+use crate::inbox::Access;
+use crate::names;
+use crate::options::Options;
+use crate::secret::{check_usable, generate, is_header};
+use crate::terminal::{ask, output};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -34,10 +33,10 @@ pub enum Command {
 #[derive(clap::Args)]
 pub struct Named {
     /// A source, handler, destination or header secret of hookhold.toml
-    #[arg(value_parser = options::name)]
+    #[arg(value_parser = names::parse)]
     name: String,
     /// One tenant of the source
-    #[arg(long, value_parser = options::name)]
+    #[arg(long, value_parser = names::parse)]
     tenant: Option<String>,
 }
 
@@ -172,30 +171,6 @@ impl New {
         }
         output::line(secret.expose())
     }
-}
-
-pub fn generate() -> Result<Secret> {
-    let mut key = [0; 32];
-    getrandom::fill(&mut key).ok().context("the operating system gave no random bytes")?;
-    Ok(Secret::new(&format!("whsec_{}", base64::prelude::BASE64_STANDARD.encode(key)))?)
-}
-
-/// Whether the secret is sent as a header's value, where others sign or verify.
-fn is_header(config: &Config, id: &SecretId) -> bool {
-    id.owner == Owner::Destination && !config.destinations.contains_key(&id.name)
-}
-
-/// Finds a secret of the wrong form now, and not at the first request.
-pub fn check_usable(config: &Config, id: &SecretId, secret: &Secret) -> Result<()> {
-    if let Some(source) = config.sources.get(&id.name) {
-        return Ok(source.provider.check_secret(secret)?);
-    }
-    if is_header(config, id) {
-        let value = reqwest::header::HeaderValue::from_str(secret.expose()).ok();
-        return value.map(drop).context("a header's value is one line of text: give only that");
-    }
-    let signature = standard_signature(&secret.clone().into(), "", Timestamp::MIN, b"");
-    signature.map(drop).context("this is no Standard Webhooks secret, which --generate makes")
 }
 
 fn label(id: &SecretId) -> String {

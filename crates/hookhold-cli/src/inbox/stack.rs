@@ -12,9 +12,8 @@ use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_sdk_cloudformation::error::ProvideErrorMetadata;
 use aws_sdk_sts::config::SharedCredentialsProvider;
 use hookhold::host::aws::{self, S3Bucket, SecretsManager, SqsQueues};
-use hookhold::host::{Absent, Ports, SystemClock, Unavailable};
+use hookhold::host::{Absent, Log, Ports, SystemClock, Unavailable};
 
-use crate::context::Unlogged;
 use crate::exit::Exit;
 use crate::options::Options;
 
@@ -80,7 +79,6 @@ impl Stack {
             bucket: Arc::new(S3Bucket::new(&self.sdk, output("Bucket")?)),
             queue: Arc::new(queues),
             vault,
-            // What is set for local runs never stands in for a stack's secrets.
             secret_variables: HashMap::new(),
             transport: Arc::new(Absent("the command line calls no destination")),
             clock: Arc::new(SystemClock),
@@ -109,4 +107,11 @@ async fn load_sdk(options: &Options) -> SdkConfig {
     let credentials =
         ProfileFileCredentialsProvider::builder().configure(&reach).profile_name(profile).build();
     sdk.into_builder().credentials_provider(SharedCredentialsProvider::new(credentials)).build()
+}
+
+/// Log lines are the functions' to write. A command's output is its own.
+struct Unlogged;
+
+impl Log for Unlogged {
+    fn write(&self, _line: &str) {}
 }

@@ -11,8 +11,8 @@ use hookhold_core::work::{Cause, Outcome, State};
 use serde::Serialize;
 
 pub use self::story::{Detail, Told};
-use crate::output::or_dash;
-use crate::when::{self, Time};
+use crate::terminal::output::or_dash;
+use crate::terminal::when::{self, Time};
 
 /// An event, a delivery or a conflict, in one line.
 #[derive(Serialize)]

@@ -10,8 +10,8 @@ use hookhold_core::secret::Secret;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::context::Context;
-use crate::when;
+use super::Context;
+use crate::terminal::when;
 
 /// Longer than the gateway waits for the ingress.
 const TIMEOUT: Duration = Duration::from_secs(35);

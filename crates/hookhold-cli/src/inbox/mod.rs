@@ -1,23 +1,27 @@
 //! The inbox that a command addresses: the local `dev`, or a deployed stack.
 
+pub mod overrides;
+pub mod stack;
+pub mod webhook;
+
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
-use hookhold::host::{Inbox, Log, Operator, Ports, VaultAdmin};
+use hookhold::host::{Inbox, Operator, Ports, VaultAdmin};
 use hookhold_core::config::{Config, Source};
 use hookhold_core::secret::{Secret, SecretId};
 
-use crate::options::{Options, unknown};
-use crate::overrides::Overrides;
-use crate::stack::Stack;
+use self::overrides::Overrides;
+use self::stack::Stack;
+use crate::names::unknown;
+use crate::options::Options;
 
 pub struct Context {
     /// What the inbox runs on, which may be older than the local file.
     pub config: Arc<Config>,
     pub operator: Operator,
     pub vault: Arc<dyn VaultAdmin>,
-    pub ports: Ports,
     /// The ingress, without `/hooks/`.
     pub url: String,
     /// For a stack, only those that this binary has too.
@@ -25,6 +29,8 @@ pub struct Context {
     /// The secrets that a local inbox does not take from its vault.
     pub overrides: Overrides,
     pub stack: Option<Stack>,
+    /// Of this process. They never stand in for a stack's secrets.
+    secret_variables: HashMap<String, Secret>,
 }
 
 /// Whether a command changes anything, so that the audit record needs to know who runs it.
@@ -46,17 +52,15 @@ impl Context {
         let dev = hookhold_local::host::attach(&options.data).await?;
         let user = std::env::var("USER").or_else(|_| std::env::var("USERNAME"));
         let actor = user.map_or_else(|_| "local".to_owned(), |user| format!("local:{user}"));
-        let secret_variables = hookhold::host::secret_variables();
-        let ports = Ports { secret_variables, log: Arc::new(Unlogged), ..dev.ports };
         Ok(Self {
-            operator: operator(&dev.config, &ports, &actor),
+            operator: operator(&dev.config, dev.ports, &actor),
             config: dev.config,
             vault: dev.vault,
-            ports,
             url: dev.endpoints.url,
             rust_handlers: dev.rust_handlers,
             overrides: Overrides::read(&options.data),
             stack: None,
+            secret_variables: hookhold::host::secret_variables(),
         })
     }
 
@@ -67,14 +71,14 @@ impl Context {
         let config = Arc::new(config_of(options, &ports).await?);
         let actor = if access == Access::Change { stack.caller().await? } else { String::new() };
         Ok(Self {
-            operator: operator(&config, &ports, &actor),
+            operator: operator(&config, ports, &actor),
             config,
             vault,
-            ports,
             url: stack.output("Url")?.trim_end_matches('/').to_owned(),
             rust_handlers: options.app.handlers().map(|(name, ..)| name.to_owned()).collect(),
             overrides: Overrides::default(),
             stack: Some(stack),
+            secret_variables: HashMap::new(),
         })
     }
 
@@ -97,7 +101,7 @@ impl Context {
     /// The secret to sign with, so that the inbox takes a request as `source`'s.
     pub async fn signing_secret(&self, source: &str, tenant: Option<&str>) -> Result<Secret> {
         let id = SecretId::of_source(source, tenant);
-        if let Some(secret) = variable(&self.ports.secret_variables, &id) {
+        if let Some(secret) = variable(&self.secret_variables, &id) {
             return Ok(secret.clone());
         }
         if let Some(secret) = self.overrides.signing_secret(&self.config, &id)? {
@@ -122,8 +126,8 @@ pub fn variable<'a>(variables: &'a HashMap<String, Secret>, id: &SecretId) -> Op
     variables.get(&id.variable()?)
 }
 
-pub fn operator(config: &Arc<Config>, ports: &Ports, actor: &str) -> Operator {
-    Operator::new(Arc::new(Inbox::new(config.clone(), ports.clone())), actor)
+fn operator(config: &Arc<Config>, ports: Ports, actor: &str) -> Operator {
+    Operator::new(Arc::new(Inbox::new(config.clone(), ports)), actor)
 }
 
 async fn config_of(options: &Options, ports: &Ports) -> Result<Config> {
@@ -136,11 +140,4 @@ async fn config_of(options: &Options, ports: &Ports) -> Result<Config> {
              in the project's folder",
         ),
     }
-}
-
-/// Log lines are the functions' to write. A command's output is its own.
-pub struct Unlogged;
-
-impl Log for Unlogged {
-    fn write(&self, _line: &str) {}
 }

@@ -16,12 +16,13 @@ use hookhold_core::work::State;
 use serde_json::json;
 use tokio::time::MissedTickBehavior;
 
-use crate::context::{Access, Context};
+use super::check_kind;
+use super::select::{Query, Select};
 use crate::exit::{self, Exit};
+use crate::inbox::{Access, Context};
 use crate::options::Options;
-use crate::output::{self, count};
-use crate::select::{Query, Select};
-use crate::{ask, listing};
+use crate::terminal::ask;
+use crate::terminal::output::{self, count};
 
 pub const AT_ONCE: usize = 16;
 
@@ -96,7 +97,7 @@ impl Repair {
             format!("say what to {}: give keys, or filters such as --state, or --all", self.verb);
         ensure!(selects || !keys.is_empty(), Exit::Usage.because(neither));
         ensure!(!selects || keys.is_empty(), Exit::Usage.because("give keys or filters, not both"));
-        keys.iter().try_for_each(|key| listing::check_kind(key, self.kind))
+        keys.iter().try_for_each(|key| check_kind(key, self.kind))
     }
 
     /// `ignored` events can be retried too, but only by those who ask for them.

@@ -12,8 +12,8 @@ use hookhold_core::work::{Cause, Outcome, State, Status};
 use serde::Serialize;
 
 use super::{Audited, Listed, entry};
-use crate::output::{self, count};
-use crate::when::Time;
+use crate::terminal::output::{self, count};
+use crate::terminal::when::Time;
 
 /// A row with all that it records, but for the body.
 #[derive(Serialize)]

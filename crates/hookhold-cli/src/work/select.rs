@@ -10,19 +10,20 @@ use hookhold_core::key::{EventKey, Identity};
 use hookhold_core::work::{Cause, Outcome, State};
 use serde::de::value::Error as Unspelled;
 
-use crate::context::Context;
-use crate::options;
-use crate::when::Period;
-use crate::{output, view};
+use super::view;
+use crate::inbox::Context;
+use crate::names;
+use crate::terminal::output;
+use crate::terminal::when::Period;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Filters")]
 pub struct Select {
     /// Of this source
-    #[arg(long, value_name = "NAME", value_parser = options::name)]
+    #[arg(long, value_name = "NAME", value_parser = names::parse)]
     source: Option<String>,
     /// Of this tenant
-    #[arg(long, value_name = "NAME", value_parser = options::name)]
+    #[arg(long, value_name = "NAME", value_parser = names::parse)]
     tenant: Option<String>,
     /// Of the event that has this id at its provider. Needs --source, and a tenant's needs --tenant
     #[arg(long, requires = "source", conflicts_with = "contains")]
@@ -146,7 +147,7 @@ impl Query {
         for name in unknown_source.chain(unknown_destination) {
             output::note(format_args!("`{name}` is not in the inbox's configuration."));
         }
-        let has_tenants = source.as_ref().is_some_and(|name| options::has_tenants(config, name));
+        let has_tenants = source.as_ref().is_some_and(|name| names::has_tenants(config, name));
         if has_tenants && tenant.is_none() && !self.events.is_empty() {
             output::note("To find a tenant's event by its id, add --tenant.");
         }

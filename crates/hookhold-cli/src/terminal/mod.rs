@@ -1,0 +1,5 @@
+//! What a person types and reads. Nothing is printed except through `output`.
+
+pub mod ask;
+pub mod output;
+pub mod when;
