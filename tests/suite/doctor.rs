@@ -24,6 +24,7 @@ fn it_fails_until_its_remedies_are_followed() {
     let _dev = project.dev();
 
     project.run("doctor").exits(5).says("run `hookhold secrets set billing`");
+    project.run_unread("doctor").exits(5);
     let findings = project.run("doctor --json").exits(5).json();
     assert_eq!(level(&findings, "secret github"), "ok");
     assert_eq!(level(&findings, "secret billing"), "failure");

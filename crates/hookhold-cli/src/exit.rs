@@ -7,7 +7,7 @@ use hookhold::host::OperateError;
 use hookhold_core::key::Key;
 use hookhold_core::repair::Declined;
 
-use crate::terminal::output::{self, PipeClosed};
+use crate::terminal::output;
 
 pub const HELP: &str = "Exit codes:
   0  done
@@ -50,10 +50,7 @@ pub fn about(key: &Key, error: impl Into<OperateError>) -> anyhow::Error {
 }
 
 pub fn report(result: anyhow::Result<()>) -> ExitCode {
-    let error = match result {
-        Err(error) if !error.is::<PipeClosed>() => error,
-        _ => return ExitCode::SUCCESS,
-    };
+    let Err(error) = result else { return ExitCode::SUCCESS };
     for line in format!("error: {error:#}").lines() {
         output::note(line);
     }

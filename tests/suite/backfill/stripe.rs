@@ -191,6 +191,14 @@ fn more_types_than_the_filter_takes_are_sorted_out_here() {
 }
 
 #[test]
+fn a_closed_pipe_leaves_no_event_unrecovered() {
+    let case = Case::new(json!({}), &["evt_2", "evt_1"].map(|id| event(id, json!({}))));
+
+    case.project.run_unread(&case.line("")).ok().says("2 stored");
+    assert_eq!(case.project.json("events list").len(), 2);
+}
+
+#[test]
 fn another_inboxs_endpoint_is_not_guessed_at() {
     let staging = json!({ "url": "https://user:hunter2@staging.example.com/hooks/stripe", "enabled_events": ["*"] });
     let case = Case::new(staging, &[event("evt_1", json!({ "type": "charge.succeeded" }))]);

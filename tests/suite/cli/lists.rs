@@ -1,7 +1,5 @@
 //! Finding and reading events.
 
-use std::process::Stdio;
-
 use serde_json::{Value, json};
 
 use super::{SECRET, column, invoice, project, send};
@@ -72,11 +70,8 @@ fn people_are_told_when_a_list_is_cut_and_scripts_get_it_whole() {
     let whole = project.run("events list --all").ok();
     assert_eq!((whole.stdout.lines().count(), &*whole.stderr), (56, ""));
 
-    for args in [&["events", "list", "--json"][..], &["events", "body", "bulk:1"]] {
-        let (reader, writer) = std::io::pipe().unwrap();
-        drop(reader);
-        let ended = project.command(args).stdout(Stdio::from(writer)).output().unwrap();
-        assert!(ended.status.success() && ended.stderr.is_empty(), "{ended:?}");
+    for line in ["events list --json", "events list --follow", "events body bulk:1"] {
+        assert_eq!(project.run_unread(line).ok().stderr, "");
     }
 }
 

@@ -1,7 +1,5 @@
 //! Commands that change something, and what guards them.
 
-use std::process::Stdio;
-
 use super::{column, forwarding, invoice, project, send};
 use crate::support::dev::wait_for;
 use crate::support::receiver::{Receiver, Reply};
@@ -59,10 +57,7 @@ async fn a_reprocess_sends_only_when_asked_and_outlives_a_closed_pipe() {
     };
     assert_eq!(settle(), [1; 3]);
 
-    let (reader, writer) = std::io::pipe().unwrap();
-    drop(reader);
-    let mut reprocess = project.command(&["events", "reprocess", "--all", "-y", "--rate", "10"]);
-    assert!(reprocess.stdout(Stdio::from(writer)).output().unwrap().status.success());
+    project.run_unread("events reprocess --all -y --rate 10").ok();
     assert_eq!(settle(), [2; 3]);
     assert_eq!(project.json("deliveries list").len(), 3);
 
@@ -86,6 +81,7 @@ async fn a_conflict_is_compared_and_then_dismissed_or_accepted() {
     }
     project.wait_for_state("stripe:evt_1", "completed");
     project.run("status --check").exits(5).says("2 conflicts in review");
+    project.run_unread("status --check").exits(5);
     let diff = project.run("conflicts show stripe:evt_1/c0").ok();
     diff.says("-  \"n\": 90071992547409930001").says("+  \"n\": 90071992547409930002");
 

@@ -94,7 +94,8 @@ async fn a_generated_secret_is_the_one_that_signs_deliveries() {
     let receiver = Receiver::start();
     let project = Project::new(&format!("{CONFIG}{}", forwarding(&receiver, true)));
     project.set_secret("stripe", SECRET);
-    let shown = project.run("secrets set billing --generate").ok().stdout;
+    project.run_unread("secrets set billing --generate").exits(1).says("nobody has seen it");
+    let shown = project.run("secrets set billing --generate --yes").ok().stdout;
     project.run("secrets set billing --generate").exits(2).says("--yes");
     let _dev = project.dev();
     project.run("send stripe").ok();

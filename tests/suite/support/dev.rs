@@ -87,6 +87,15 @@ impl Project {
         Ran::of(self.command(&line.split_whitespace().collect::<Vec<_>>()), input.as_ref())
     }
 
+    /// As [`Project::run`], into a pipe whose reader has gone.
+    pub fn run_unread(&self, line: &str) -> Ran {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let mut command = self.command(&line.split_whitespace().collect::<Vec<_>>());
+        command.stdout(writer);
+        Ran::of(command, b"")
+    }
+
     /// The objects that a successful command prints with `--json`.
     #[track_caller]
     pub fn json(&self, line: &str) -> Vec<Value> {

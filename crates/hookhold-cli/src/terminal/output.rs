@@ -5,23 +5,29 @@
 
 use std::fmt::{Display, Write as _};
 use std::io::{ErrorKind, Write as _};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::Result;
 use comfy_table::{Table, presets};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
-/// Whoever read standard output has seen enough. It ends a command quietly.
-#[derive(Debug, thiserror::Error)]
-#[error("standard output is closed")]
-pub struct PipeClosed;
+static READER_HAS_GONE: AtomicBool = AtomicBool::new(false);
 
+/// A reader that leaves early, such as `head`, is no error: the command must still do all of its
+/// work and give its own exit code.
 pub fn bytes(bytes: &[u8]) -> Result<()> {
     let mut stdout = std::io::stdout().lock();
     match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => Err(PipeClosed.into()),
-        written => Ok(written?),
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => READER_HAS_GONE.store(true, Relaxed),
+        written => written?,
     }
+    Ok(())
+}
+
+/// False once something that was printed has found nobody to read it.
+pub fn has_reader() -> bool {
+    !READER_HAS_GONE.load(Relaxed)
 }
 
 /// Exactly one line.

@@ -33,7 +33,7 @@ pub async fn run(context: &Context, query: &Query, tail: usize, json: bool) -> R
         query.entries(context).await?.try_filter(earlier).take(tail).try_collect().await?;
     seen.extend(latest.iter().map(progress));
     latest.into_iter().rev().try_for_each(print)?;
-    loop {
+    while output::has_reader() {
         tokio::time::sleep(POLL).await;
         let from = std::mem::replace(&mut polled, when::now()) - OVERLAP;
         let before = std::mem::take(&mut seen);
@@ -45,6 +45,7 @@ pub async fn run(context: &Context, query: &Query, tail: usize, json: bool) -> R
             }
         }
     }
+    Ok(())
 }
 
 /// What has arrived or gone to review since `from`, the earliest arrival first.

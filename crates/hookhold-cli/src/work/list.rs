@@ -67,7 +67,8 @@ pub async fn run(
     let (entries, limit) =
         (query.entries(&context).await?.map_ok(Listed::from), limit.rows(options));
     if options.json {
-        return entries.take(limit).try_for_each(|row| future::ready(output::json(&row))).await;
+        let read = entries.take(limit).take_while(|_| future::ready(output::has_reader()));
+        return read.try_for_each(|row| future::ready(output::json(&row))).await;
     }
     let mut rows: Vec<Listed> = entries.take(limit.saturating_add(1)).try_collect().await?;
     if rows.is_empty() {

@@ -198,7 +198,7 @@ impl Run<'_> {
             bar.inc(1);
             match answer {
                 Ok(()) => {
-                    // A reader that has gone, such as `head`, must not leave the repair half done.
+                    // Output that cannot be written must not leave the repair half done.
                     let _ = bar.suspend(|| self.report(&key, self.repair.done));
                     done.push(key);
                 }

@@ -28,7 +28,7 @@ pub fn channel() -> (Arc<dyn Log>, Lines) {
 }
 
 impl Lines {
-    /// Prints on a thread of its own until standard output is closed.
+    /// Prints on a thread of its own.
     pub fn print(self, json: bool, skip_waiting: bool) {
         if skip_waiting {
             self.0.try_iter().for_each(drop);

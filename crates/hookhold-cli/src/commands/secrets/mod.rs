@@ -167,9 +167,16 @@ impl New {
         if options.json {
             let mut report = described(id, result);
             report["secret"] = secret.expose().into();
-            return output::json(&report);
+            output::json(&report)?;
+        } else {
+            output::line(secret.expose())?;
         }
-        output::line(secret.expose())
+        ensure!(
+            output::has_reader(),
+            "the new secret is stored, but standard output was closed and nobody has seen it: \
+             `secrets set --generate` makes another"
+        );
+        Ok(())
     }
 }
 
