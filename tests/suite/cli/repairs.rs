@@ -23,6 +23,7 @@ async fn nothing_is_changed_without_a_target_and_consent() {
     project.run("events discard stripe:evt_2 --source stripe -y").exits(2).says("not both");
     project.run("events discard stripe:evt_2").exits(2).says("--yes");
     project.run("events erase --all").exits(2).says("2 events to erase");
+    project.run("events erase --since 1y --contains= -y").exits(2).says("blank text");
     project.run("events erase stripe:evt_1/d1.0 -y").exits(2).says("for `hookhold deliveries`");
     project.run("events discard stripe:evt_2 stripe:evt_1 -y").exits(4).says("committed already");
     project.run("events retry stripe:evt_1").exits(4).says("reprocess");

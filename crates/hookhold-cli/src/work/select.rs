@@ -43,7 +43,7 @@ pub struct Select {
     #[command(flatten)]
     period: Period,
     /// With this exact text in the body. It reads every body in the period, and so needs --since
-    #[arg(long, value_name = "TEXT", requires = "since")]
+    #[arg(long, value_name = "TEXT", requires = "since", value_parser = searched)]
     contains: Option<String>,
     #[arg(skip)]
     pub destination: Option<String>,
@@ -51,6 +51,12 @@ pub struct Select {
 
 fn spelled<T: std::str::FromStr<Err = Unspelled>>(text: &str) -> Result<T, Unspelled> {
     text.trim().to_ascii_lowercase().replace('-', "_").parse()
+}
+
+/// A shell variable that is unset must not select every body for an erasure.
+fn searched(text: &str) -> Result<String, &'static str> {
+    let blank = "blank text is in nearly every body: give the text to look for";
+    (!text.trim().is_empty()).then(|| text.to_owned()).ok_or(blank)
 }
 
 /// A [`Select`], ready to be read.
