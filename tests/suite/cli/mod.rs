@@ -8,6 +8,8 @@ mod runbook;
 mod secrets;
 mod send;
 mod stack;
+#[cfg(target_os = "linux")]
+mod terminal;
 
 use serde_json::{Value, json};
 

@@ -150,3 +150,20 @@ fn a_discarded_delivery_is_never_sent_again() {
     assert_eq!(project.one("deliveries list --source stripe --id evt_1")["outcome"], "discarded");
     assert_eq!(receiver.count(), 1);
 }
+
+#[test]
+fn an_erasure_that_fails_names_every_event_that_it_left_half_done() {
+    let project = project("");
+    let _dev = project.dev();
+    let keys = ["evt_1", "evt_2", "evt_3"].map(|id| send(&project, &invoice(id, "usd")));
+    // The objects go last, and a file in place of their folder cannot be listed.
+    project.write(".hookhold/bucket", "");
+
+    let ran = project.run("events erase --since 1h --contains cus_1 --rate 1000000 -y").exits(1);
+
+    let is_erased =
+        |key: &&String| project.one(&format!("events show {key}"))["payload"] == "erased";
+    let half_done: Vec<_> = keys.iter().filter(is_erased).collect();
+    assert!(!half_done.is_empty());
+    assert!(half_done.iter().all(|key| ran.stderr.contains(&format!("{key} failed"))), "{ran:?}");
+}

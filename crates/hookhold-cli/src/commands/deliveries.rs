@@ -40,27 +40,18 @@ pub struct To<T: clap::Args> {
 }
 
 pub async fn run(command: Command, options: &Options) -> Result<()> {
-    let (mut to, action, verb, done, warning) = match command {
+    let (To { mut args, destination }, action) = match command {
         Command::List(To { mut args, destination }) => {
             args.select.destination = destination;
             return list::run(Kind::Delivery, args, options).await;
         }
         Command::Show { key } => return show(&key, options).await,
-        Command::Retry(to) => {
-            let warning = "Where an earlier result is unknown, the effect may happen twice.";
-            (to, Action::Retry, "retry", "retried", warning)
-        }
-        Command::Resolve(to) => {
-            let warning = "A resolved delivery counts as delivered, and is never sent again.";
-            (to, Action::Resolve, "resolve", "resolved", warning)
-        }
-        Command::Discard(to) => {
-            (to, Action::Discard, "discard", "discarded", "A discarded delivery is never sent.")
-        }
+        Command::Retry(to) => (to, Action::Retry),
+        Command::Resolve(to) => (to, Action::Resolve),
+        Command::Discard(to) => (to, Action::Discard),
     };
-    to.args.select.destination = to.destination;
-    let repair = Repair { kind: Kind::Delivery, action, verb, done, warning: Some(warning) };
-    repair.run(to.args, options).await
+    args.select.destination = destination;
+    Repair { kind: Kind::Delivery, action }.run(args, options).await
 }
 
 async fn show(key: &Key, options: &Options) -> Result<()> {

@@ -13,8 +13,9 @@ use crate::exit;
 use crate::inbox::{Access, Context};
 use crate::options::Options;
 use crate::terminal::output;
+use crate::work::AT_ONCE;
 use crate::work::list::{self, List};
-use crate::work::repair::{AT_ONCE, Repair, Repaired, Targets};
+use crate::work::repair::{Repair, Repaired, Targets};
 use crate::work::view::Told;
 
 #[derive(clap::Subcommand)]
@@ -42,34 +43,20 @@ pub enum Command {
 }
 
 pub async fn run(command: Command, options: &Options) -> Result<()> {
-    let repair =
-        |action, verb, done, warning| Repair { kind: Kind::Event, action, verb, done, warning };
+    let repair = |action| Repair { kind: Kind::Event, action };
     match command {
         Command::List(list) => list::run(Kind::Event, list, options).await,
         Command::Show { key } => show(&key, options).await,
         Command::Body { key } => body(&key, options).await,
-        Command::Retry(targets) => {
-            repair(Action::Retry, "retry", "retried", None).run(targets, options).await
-        }
+        Command::Retry(targets) => repair(Action::Retry).run(targets, options).await,
         Command::Reprocess { with_sends, targets } => {
-            let warning = match with_sends {
-                true => "Handlers will write again, and destinations will get new messages.",
-                false => "Handlers will write again: what they add is added twice.",
-            };
-            repair(Action::Reprocess { with_sends }, "reprocess", "reprocessed", Some(warning))
-                .run(targets, options)
-                .await
+            repair(Action::Reprocess { with_sends }).run(targets, options).await
         }
-        Command::Discard(targets) => {
-            let warning = "A discarded event is never applied, even if it is sent again.";
-            repair(Action::Discard, "discard", "discarded", Some(warning))
-                .run(targets, options)
-                .await
-        }
+        Command::Discard(targets) => repair(Action::Discard).run(targets, options).await,
         Command::Erase(targets) => {
-            let warning =
-                "The payloads cannot be brought back, and unfinished work on them is discarded.";
-            erase(repair(Action::Erase, "erase", "erased", Some(warning)), targets, options).await
+            let Repaired { context, keys, end } =
+                repair(Action::Erase).carry_out(targets, options).await?;
+            end.and(warn_of_copies(&context, &keys).await)
         }
     }
 }
@@ -86,13 +73,11 @@ async fn body(key: &Key, options: &Options) -> Result<()> {
     output::bytes(&context.operator.body(key).await.map_err(|error| exit::about(key, error))?)
 }
 
-async fn erase(repair: Repair, targets: Targets, options: &Options) -> Result<()> {
-    let Repaired { context, keys, end } = repair.carry_out(targets, options).await?;
-    end?;
+async fn warn_of_copies(context: &Context, keys: &[Key]) -> Result<()> {
     let erased: HashSet<_> = keys.iter().map(|key| &key.event).collect();
     let operator = &context.operator;
     let lookups =
-        stream::iter(&keys).map(|key| async move { (key, kin_of(operator, &key.event).await) });
+        stream::iter(keys).map(|key| async move { (key, kin_of(operator, &key.event).await) });
     let mut lookups = lookups.buffered(AT_ONCE);
     while let Some((key, kin)) = lookups.next().await {
         for kin in kin?.iter().filter(|kin| !erased.contains(kin)) {

@@ -2,6 +2,7 @@
 
 mod follow;
 pub mod list;
+mod pace;
 pub mod repair;
 pub mod select;
 pub mod view;
@@ -11,6 +12,9 @@ use hookhold_core::index::Kind;
 use hookhold_core::key::Key;
 
 use crate::exit::Exit;
+
+/// The most calls to the store that a command has under way.
+pub const AT_ONCE: usize = 16;
 
 /// Refuses the key of another kind of item, so that no command acts on what was not meant.
 pub fn check_kind(key: &Key, kind: Kind) -> Result<()> {

@@ -2,11 +2,8 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::num::NonZeroU32;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
 use hookhold::host::{Action, OperateError, Request};
 use hookhold_core::index::Kind;
@@ -14,17 +11,15 @@ use hookhold_core::key::Key;
 use hookhold_core::repair::Declined;
 use hookhold_core::work::State;
 use serde_json::json;
-use tokio::time::MissedTickBehavior;
 
-use super::check_kind;
+use super::pace::{Brake, paced};
 use super::select::{Query, Select};
+use super::{AT_ONCE, check_kind};
 use crate::exit::{self, Exit};
 use crate::inbox::{Access, Context};
 use crate::options::Options;
 use crate::terminal::ask;
 use crate::terminal::output::{self, count};
-
-pub const AT_ONCE: usize = 16;
 
 #[derive(clap::Args)]
 pub struct Targets {
@@ -44,17 +39,10 @@ pub struct Targets {
     pub select: Select,
 }
 
-/// An action, and the words for it.
 #[derive(Clone, Copy)]
 pub struct Repair {
     pub kind: Kind,
     pub action: Action,
-    /// Such as "retry".
-    pub verb: &'static str,
-    /// Such as "retried".
-    pub done: &'static str,
-    /// What cannot be undone about it. With this, it asks first.
-    pub warning: Option<&'static str>,
 }
 
 /// What a repair changed, or in a dry run would.
@@ -77,16 +65,19 @@ impl Repair {
         let context =
             Context::open(options, if dry_run { Access::Read } else { Access::Change }).await?;
         let run = Run { repair: self, context: &context, options };
-        let keys =
-            if keys.is_empty() { run.selected(&query).await? } else { run.named(keys).await? };
+        let query = keys.is_empty().then_some(&query);
+        let keys = match query {
+            Some(query) => run.selected(query).await?,
+            None => run.named(keys).await?,
+        };
         let (keys, end) = if dry_run || keys.is_empty() {
             keys.iter().try_for_each(|key| run.report(key, "dry_run"))?;
             (keys, Ok(()))
         } else {
-            if let Some(warning) = self.warning {
+            if let Some(warning) = self.warning() {
                 ask::confirm(options, warning)?;
             }
-            run.act(keys, rate).await
+            run.act(keys, query, rate).await
         };
         Ok(Repaired { context, keys, end })
     }
@@ -94,10 +85,56 @@ impl Repair {
     fn check(self, Targets { keys, all, select, .. }: &Targets) -> Result<()> {
         let selects = *all || !select.is_empty();
         let neither =
-            format!("say what to {}: give keys, or filters such as --state, or --all", self.verb);
+            format!("say what to {}: give keys, or filters such as --state, or --all", self.verb());
         ensure!(selects || !keys.is_empty(), Exit::Usage.because(neither));
         ensure!(!selects || keys.is_empty(), Exit::Usage.because("give keys or filters, not both"));
         keys.iter().try_for_each(|key| check_kind(key, self.kind))
+    }
+
+    fn verb(self) -> &'static str {
+        self.verb_and_participle().0
+    }
+
+    fn verb_and_participle(self) -> (&'static str, &'static str) {
+        match self.action {
+            Action::Retry => ("retry", "retried"),
+            Action::Reprocess { .. } => ("reprocess", "reprocessed"),
+            Action::Discard => ("discard", "discarded"),
+            Action::Erase => ("erase", "erased"),
+            Action::Resolve => ("resolve", "resolved"),
+            Action::Dismiss => ("dismiss", "dismissed"),
+            Action::Accept => ("accept", "accepted"),
+        }
+    }
+
+    /// What cannot be undone about it. With this, it asks first.
+    fn warning(self) -> Option<&'static str> {
+        Some(match (self.action, self.kind) {
+            (Action::Retry, Kind::Event) => return None,
+            (Action::Retry, _) => {
+                "Where an earlier result is unknown, the effect may happen twice."
+            }
+            (Action::Reprocess { with_sends: true }, _) => {
+                "Handlers will write again, and destinations will get new messages."
+            }
+            (Action::Reprocess { with_sends: false }, _) => {
+                "Handlers will write again: what they add is added twice."
+            }
+            (Action::Discard, Kind::Event) => {
+                "A discarded event is never applied, even if it is sent again."
+            }
+            (Action::Discard, _) => "A discarded delivery is never sent.",
+            (Action::Erase, _) => {
+                "The payloads cannot be brought back, and unfinished work on them is discarded."
+            }
+            (Action::Resolve, _) => {
+                "A resolved delivery counts as delivered, and is never sent again."
+            }
+            (Action::Dismiss, _) => "A dismissed copy is never applied.",
+            (Action::Accept, _) => {
+                "An accepted copy is applied as well as the event that came first."
+            }
+        })
     }
 
     /// `ignored` events can be retried too, but only by those who ask for them.
@@ -158,9 +195,10 @@ impl Run<'_> {
         let mut known = HashSet::new();
         keys.retain(|key| known.insert(key.clone()));
         let bar = output::progress("Checking", Some(keys.len()));
-        let mut answers = stream::iter(keys).map(|key| self.ask_inbox(key, true)).buffered(AT_ONCE);
+        let rehearse = async |key| (self.ask_inbox(&key, true).await, key);
+        let mut answers = stream::iter(keys).map(rehearse).buffered(AT_ONCE);
         let (mut taken, mut declined) = (Vec::new(), Vec::new());
-        while let Some((key, answer)) = answers.next().await {
+        while let Some((answer, key)) = answers.next().await {
             bar.inc(1);
             match answer {
                 Ok(()) => taken.push(key),
@@ -171,85 +209,77 @@ impl Run<'_> {
         Ok((taken, declined))
     }
 
-    async fn ask_inbox(&self, key: Key, dry_run: bool) -> (Key, Result<(), OperateError>) {
+    async fn ask_inbox(&self, key: &Key, dry_run: bool) -> Result<(), OperateError> {
         let request =
             Request { action: self.repair.action, reason: self.options.reason.as_deref(), dry_run };
-        let answer = self.context.operator.act(&key, request).await;
-        (key, answer)
+        self.context.operator.act(key, request).await
+    }
+
+    /// `false` if the filters no longer select it. A delivery that was counted as waiting may have
+    /// been sent since, with an unknown result, and a retry would send it a second time.
+    async fn change(&self, key: &Key, query: Option<&Query>) -> Result<bool, OperateError> {
+        if let Some(query) = query
+            && !query.still_selects(self.context, key).await?
+        {
+            return Ok(false);
+        }
+        self.ask_inbox(key, false).await.map(|()| true)
     }
 
     fn announce(&self, keys: &[Key]) {
         let place = self.context.stack.as_ref().map(|stack| format!(" in stack `{}`", stack.name));
-        let (number, verb) = (count(keys.len(), self.repair.kind), self.repair.verb);
+        let (number, verb) = (count(keys.len(), self.repair.kind), self.repair.verb());
         output::note(format_args!("{number} to {verb}{}.", place.unwrap_or_default()));
     }
 
     /// Gives the keys that were changed. After a failure or Ctrl-C, only those under way are finished.
-    async fn act(&self, keys: Vec<Key>, rate: NonZeroU32) -> (Vec<Key>, Result<()>) {
-        let (total, stopping) = (keys.len(), stop_on_ctrl_c());
-        let bar = output::progress(self.repair.verb, Some(total));
-        let paced = stream::iter(keys)
-            .zip(ticks(rate))
-            .take_while(|_| std::future::ready(!stopping.load(Relaxed)));
-        let mut answers =
-            paced.map(|(key, ())| self.ask_inbox(key, false)).buffer_unordered(AT_ONCE);
-        let (mut done, mut end) = (Vec::new(), Ok(()));
-        while let Some((key, answer)) = answers.next().await {
+    async fn act(
+        &self,
+        keys: Vec<Key>,
+        query: Option<&Query>,
+        rate: NonZeroU32,
+    ) -> (Vec<Key>, Result<()>) {
+        let (total, (verb, participle)) = (keys.len(), self.repair.verb_and_participle());
+        let bar = output::progress(verb, Some(total));
+        let brake = Brake::on_ctrl_c();
+        let change = async |key| (self.change(&key, query).await, key);
+        let mut answers = paced(keys, rate, brake.clone(), change);
+        let (mut done, mut failed) = (Vec::new(), 0);
+        while let Some((answer, key)) = answers.next().await {
             bar.inc(1);
-            match answer {
-                Ok(()) => {
+            bar.suspend(|| match answer {
+                Ok(true) => {
                     // Output that cannot be written must not leave the repair half done.
-                    let _ = bar.suspend(|| self.report(&key, self.repair.done));
+                    let _ = self.report(&key, participle);
                     done.push(key);
                 }
+                Ok(false) => output::note(format_args!("{key} no longer matches the filters")),
                 Err(OperateError::Declined(why)) => {
-                    bar.suspend(|| {
-                        output::note(format_args!("{key} has changed since the count: {why}"))
-                    });
+                    output::note(format_args!("{key} has changed since the count: {why}"));
                 }
+                // Each is named: no filter finds an event again whose erasure is half done.
                 Err(error) => {
-                    stopping.store(true, Relaxed);
-                    end = Err(exit::about(&key, error));
+                    brake.pull();
+                    failed += 1;
+                    output::note(format_args!("{key} failed: {error}"));
                 }
-            }
+            });
         }
-        let tally = format!("only {} of {total} {}", done.len(), self.repair.done);
-        let end = match end {
-            Ok(()) if done.len() < total => Err(Exit::Refused.because(tally)),
-            end => end.map_err(|error| error.context(tally)),
+        let tally = format!("only {} of {total} {participle}", done.len());
+        let end = match failed {
+            0 if done.len() == total => Ok(()),
+            0 => Err(Exit::Refused.because(tally)),
+            _ => Err(anyhow!("{tally}; {failed} failed, and may be changed all the same")),
         };
         (done, end)
     }
 
     fn report(&self, key: &Key, result: &str) -> Result<()> {
-        let verb = self.repair.verb;
+        let verb = self.repair.verb();
         match (self.options.json, result) {
             (true, _) => output::json(&json!({ "key": key, "action": verb, "result": result })),
             (false, "dry_run") => output::line(format_args!("would {verb} {key}")),
             (false, _) => output::line(format_args!("{result} {key}")),
         }
     }
-}
-
-/// The first Ctrl-C raises the flag, so that every change is still reported. The second one kills.
-fn stop_on_ctrl_c() -> Arc<AtomicBool> {
-    const INTERRUPTED: i32 = 130;
-    let stopping = Arc::new(AtomicBool::new(false));
-    let flag = stopping.clone();
-    tokio::spawn(async move {
-        while tokio::signal::ctrl_c().await.is_ok() {
-            if flag.swap(true, Relaxed) {
-                std::process::exit(INTERRUPTED);
-            }
-        }
-    });
-    stopping
-}
-
-/// Time that a slow store has cost is not made up for in a burst.
-fn ticks(rate: NonZeroU32) -> impl futures::Stream<Item = ()> {
-    let period = (Duration::from_secs(1) / rate.get()).max(Duration::from_nanos(1));
-    let mut interval = tokio::time::interval(period);
-    interval.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    stream::poll_fn(move |task| interval.poll_tick(task).map(|_| Some(())))
 }

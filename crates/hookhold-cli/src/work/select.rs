@@ -3,10 +3,10 @@
 use anyhow::Result;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt, future, stream};
-use hookhold::host::{Entry, Filter};
+use hookhold::host::{Entry, Filter, StoreError};
 use hookhold_core::config::TypePattern;
 use hookhold_core::index::Kind;
-use hookhold_core::key::{EventKey, Identity};
+use hookhold_core::key::{EventKey, Identity, Key};
 use hookhold_core::work::{Cause, Outcome, State};
 use serde::de::value::Error as Unspelled;
 
@@ -122,11 +122,23 @@ impl Query {
         } else {
             stream::iter(self.look_up(context).await?).map(Ok).boxed()
         };
-        let wanted = |entry: &Entry| {
-            self.outcome.is_none_or(|outcome| entry.summary.outcome == Some(outcome))
-                && self.cause.is_none_or(|cause| entry.summary.cause == Some(cause))
-        };
-        Ok(entries.try_filter(move |entry| future::ready(wanted(entry))).boxed())
+        Ok(entries.try_filter(|entry| future::ready(self.selects(entry))).boxed())
+    }
+
+    /// Asks the table, where [`Query::entries`] asked an index that lags, and perhaps long ago.
+    pub async fn still_selects(&self, context: &Context, key: &Key) -> Result<bool, StoreError> {
+        let entries = view::entries(&context.operator.story(&key.event).await?, self.kind);
+        Ok(entries.iter().any(|entry| entry.key == *key && self.selects(entry)))
+    }
+
+    /// Every filter but those on the id and the body, which never change.
+    fn selects(&self, entry: &Entry) -> bool {
+        let filter = &self.filter;
+        filter.selects(entry)
+            && filter.states.contains(&entry.state)
+            && filter.destination.as_ref().is_none_or(|name| *name == entry.lane.name)
+            && self.outcome.is_none_or(|outcome| entry.summary.outcome == Some(outcome))
+            && self.cause.is_none_or(|cause| entry.summary.cause == Some(cause))
     }
 
     async fn look_up(&self, context: &Context) -> Result<Vec<Entry>> {
@@ -134,12 +146,6 @@ impl Query {
         for event in &self.events {
             entries.extend(view::entries(&context.operator.story(event).await?, self.kind));
         }
-        let filter = &self.filter;
-        entries.retain(|entry| {
-            filter.selects(entry)
-                && filter.states.contains(&entry.state)
-                && filter.destination.as_ref().is_none_or(|name| *name == entry.lane.name)
-        });
         Ok(entries)
     }
 

@@ -32,30 +32,20 @@ pub enum Command {
 }
 
 pub async fn run(command: Command, options: &Options) -> Result<()> {
-    let repair = |action, verb, done, warning| Repair {
-        kind: Kind::Conflict,
-        action,
-        verb,
-        done,
-        warning: Some(warning),
-    };
+    let repair = |action| Repair { kind: Kind::Conflict, action };
     match command {
         Command::List(list) => list::run(Kind::Conflict, list, options).await,
         Command::Show { key } => show(&key, options).await,
-        Command::Dismiss(targets) => {
-            let warning = "A dismissed copy is never applied.";
-            repair(Action::Dismiss, "dismiss", "dismissed", warning).run(targets, options).await
-        }
+        Command::Dismiss(targets) => repair(Action::Dismiss).run(targets, options).await,
         Command::Accept(targets) => {
-            let warning = "An accepted copy is applied as well as the event that came first.";
-            accept(repair(Action::Accept, "accept", "accepted", warning), targets, options).await
+            let Repaired { context, keys, end } =
+                repair(Action::Accept).carry_out(targets, options).await?;
+            end.and(name_new_events(&context, keys).await)
         }
     }
 }
 
-async fn accept(repair: Repair, targets: Targets, options: &Options) -> Result<()> {
-    let Repaired { context, keys, end } = repair.carry_out(targets, options).await?;
-    end?;
+async fn name_new_events(context: &Context, keys: Vec<Key>) -> Result<()> {
     for key in keys {
         let mut conflicts = context.operator.story(&key.event).await?.conflicts.into_iter();
         if let Some(event) =

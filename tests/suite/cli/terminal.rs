@@ -1,0 +1,105 @@
+//! Questions, Ctrl-C and what reaches the screen, on a terminal that util-linux's `script` provides.
+
+use std::io::{Read, Write};
+use std::process::{Child, Command, Stdio};
+use std::sync::{Arc, Mutex};
+use std::thread::JoinHandle;
+
+use serde_json::{Value, json};
+
+use super::{SECRET, column, forwarding, invoice, project, send};
+use crate::support::dev::{Project, wait_for};
+use crate::support::receiver::{Receiver, Reply};
+
+const CTRL_C: &str = "\u{3}";
+
+struct Terminal {
+    script: Child,
+    screen: Arc<Mutex<Vec<u8>>>,
+    reader: JoinHandle<()>,
+}
+
+impl Terminal {
+    fn run(project: &Project, line: &str) -> Self {
+        let plain = project.command(&[]);
+        let mut script = Command::new("script")
+            .args(["-qec", &format!("exec \"$HOOKHOLD\" {line}"), "/dev/null"])
+            .current_dir(project.path())
+            .env_clear()
+            .envs(plain.get_envs().filter_map(|(name, value)| Some((name, value?))))
+            .env("HOOKHOLD", plain.get_program())
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .expect("`script` is installed");
+        let screen = Arc::new(Mutex::new(Vec::new()));
+        let (shared, stdout) = (screen.clone(), script.stdout.take().unwrap());
+        let bytes = std::io::BufReader::new(stdout).bytes().map_while(Result::ok);
+        let reader =
+            std::thread::spawn(move || bytes.for_each(|byte| shared.lock().unwrap().push(byte)));
+        Self { script, screen, reader }
+    }
+
+    /// Types `keys` once `text` has been shown.
+    #[track_caller]
+    fn answer(self, text: &str, keys: &str) -> Self {
+        wait_for(text, || {
+            String::from_utf8_lossy(&self.screen.lock().unwrap()).contains(text).then_some(())
+        });
+        self.script.stdin.as_ref().unwrap().write_all(keys.as_bytes()).unwrap();
+        self
+    }
+
+    /// Gives all that was shown.
+    #[track_caller]
+    fn exits(mut self, code: i32) -> String {
+        let status = wait_for("the command's end", || self.script.try_wait().unwrap());
+        self.reader.join().unwrap();
+        let screen = String::from_utf8_lossy(&self.screen.lock().unwrap()).into_owned();
+        assert_eq!(status.code(), Some(code), "{screen}");
+        screen
+    }
+}
+
+#[test]
+fn a_repair_waits_for_a_yes_and_after_ctrl_c_has_printed_all_that_it_changed() {
+    let source = "sources.bulk = { provider = 'hmac', scheme.batch = true }";
+    let project = project(source).env("HOOKHOLD_SECRET_BULK", SECRET);
+    let _dev = project.dev();
+    let batch: Value = (0..60).map(|id| json!({ "id": id.to_string() })).collect();
+    project.pipe("send bulk -", batch.to_string()).ok();
+    wait_for("the batch", || {
+        (project.json("events list --outcome ignored").len() == 60).then_some(())
+    });
+    let discard = || Terminal::run(&project, "events discard --outcome ignored --rate 1");
+
+    assert!(discard().answer("[y/N]", "\n").exits(4).contains("60 events to discard"));
+    discard().answer("[y/N]", CTRL_C).exits(130);
+    assert!(project.json("audit").is_empty());
+
+    let screen = discard().answer("[y/N]", "y\n").answer("discarded bulk:", CTRL_C).exits(4);
+    let discarded = project.json("events list --outcome discarded");
+    assert!(screen.contains(&format!("only {} of 60 discarded", discarded.len())), "{screen}");
+    for key in column(&discarded, "key") {
+        assert!(screen.contains(&format!("discarded {key}\r")), "{screen}");
+    }
+}
+
+#[test]
+fn a_delivery_that_fell_into_doubt_since_the_count_is_not_sent_again() {
+    let receiver = Receiver::answering(|_| Reply::hang_up());
+    let project = project(&forwarding(&receiver, false));
+    let _dev = project.dev();
+    project.run("pause billing").ok();
+    let key = send(&project, &invoice("evt_1", "usd")) + "/d1.0";
+    project.wait_for_state(&key, "accepted");
+
+    let asking = Terminal::run(&project, "deliveries retry --state accepted").answer("[y/N]", "");
+    project.run("resume billing").ok();
+    project.wait_for_state(&key, "needs_review");
+
+    assert!(asking.answer("[y/N]", "y\n").exits(4).contains("no longer matches"));
+    assert_eq!(column(&project.json("audit"), "action"), ["resume", "pause"]);
+    assert_eq!(project.one(&format!("deliveries show {key}"))["in_doubt"], true);
+    assert_eq!(receiver.count(), 1);
+}
