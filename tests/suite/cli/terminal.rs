@@ -103,3 +103,25 @@ fn a_delivery_that_fell_into_doubt_since_the_count_is_not_sent_again() {
     assert_eq!(project.one(&format!("deliveries show {key}"))["in_doubt"], true);
     assert_eq!(receiver.count(), 1);
 }
+
+#[test]
+fn a_body_cannot_steer_the_terminal() {
+    let project = project("");
+    let _dev = project.dev();
+    project.pipe("send github - --id d-1", "one\r\n\ttwo\u{1b}[2J").ok();
+    let screen = Terminal::run(&project, "events body github:d-1").exits(0);
+    assert_eq!(screen, "one\r\n\ttwo\\u001b[2J\r\n");
+}
+
+#[test]
+fn init_asks_for_what_the_flags_leave_open() {
+    const HIDE_CURSOR: &str = "\u{1b}[?25l";
+    let project = Project::empty();
+    let init = || Terminal::run(&project, "init shop --provider github");
+
+    assert!(!init().answer("language", CTRL_C).exits(130).contains(HIDE_CURSOR));
+    assert!(!project.path().join("shop").exists());
+
+    init().answer("language", "go\n").answer("one of those", "Python\n").exits(0);
+    assert!(project.path().join("shop/handler/handler.py").exists());
+}

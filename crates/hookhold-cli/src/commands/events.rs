@@ -24,7 +24,7 @@ pub enum Command {
     List(List),
     /// Tell one event's story: attempts, claim, deliveries, conflicts and operators' actions
     Show { key: Key },
-    /// Print the exact bytes of an event, a delivery or a conflict, with nothing escaped
+    /// Print the exact bytes of an event, a delivery or a conflict. Only a terminal gets them escaped
     Body { key: Key },
     /// Run events that have not been applied. Ignored ones need --outcome ignored, or their keys
     Retry(Targets),
@@ -70,7 +70,7 @@ async fn show(key: &Key, options: &Options) -> Result<()> {
 
 async fn body(key: &Key, options: &Options) -> Result<()> {
     let context = Context::open(options, Access::Read).await?;
-    output::bytes(&context.operator.body(key).await.map_err(|error| exit::about(key, error))?)
+    output::body(&context.operator.body(key).await.map_err(|error| exit::about(key, error))?)
 }
 
 async fn warn_of_copies(context: &Context, keys: &[Key]) -> Result<()> {

@@ -1,10 +1,10 @@
 //! All that the command prints. Results go to standard output, and remarks to standard error.
 //!
-//! Everything but [`bytes`] is escaped, line ends too, so no caller has to know which of its text
+//! Everything but [`bytes`] and [`body`] is escaped, line ends too, so no caller has to know which of its text
 //! came from a sender.
 
 use std::fmt::{Display, Write as _};
-use std::io::{ErrorKind, Write as _};
+use std::io::{ErrorKind, IsTerminal as _, Write as _};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::Result;
@@ -28,6 +28,16 @@ pub fn bytes(bytes: &[u8]) -> Result<()> {
 /// False once something that was printed has found nobody to read it.
 pub fn has_reader() -> bool {
     !READER_HAS_GONE.load(Relaxed)
+}
+
+/// The exact bytes for a file or a pipe. A terminal gets them escaped, but for line ends and tabs.
+pub fn body(body: &[u8]) -> Result<()> {
+    if !std::io::stdout().is_terminal() {
+        return bytes(body);
+    }
+    String::from_utf8_lossy(body).lines().try_for_each(|text| {
+        bytes((Vec::from_iter(text.split('\t').map(escape)).join("\t") + "\n").as_bytes())
+    })
 }
 
 /// Exactly one line.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
 use clap::ValueEnum;
-use dialoguer::{Input, Select};
+use dialoguer::Input;
 use hookhold_core::config::Config;
 use hookhold_core::provider::{Provider, Settings};
 
@@ -55,8 +55,8 @@ impl Args {
             true => answer(asks, "Providers, separated by commas", STRIPE, providers)?,
             false => self.provider.clone(),
         };
-        let kind =
-            self.handler.map_or_else(|| if asks { ask_kind() } else { Ok(Kind::None) }, Ok)?;
+        let language = "The language of a handler: rust, typescript, python, or none to forward";
+        let kind = self.handler.map_or_else(|| answer(asks, language, "none", kind), Ok)?;
         let only_rust = "--crates is for a project with `--handler rust`";
         ensure!(self.crates.is_none() || kind == Kind::Rust, Exit::Usage.because(only_rust));
         let mut forward_to = self.forward_to.clone();
@@ -100,10 +100,9 @@ fn answer<T>(asks: bool, prompt: &str, default: &str, read: fn(&str) -> Result<T
     read(input.validate_with(|text: &String| read(text.trim()).map(drop)).interact_text()?.trim())
 }
 
-fn ask_kind() -> Result<Kind> {
-    let kinds = ["None: forward them to a URL", "Rust", "TypeScript", "Python"];
-    let select = Select::new().with_prompt("The language of a handler for the events").items(kinds);
-    Ok(Kind::value_variants()[select.default(0).interact()?])
+/// Typed, since a menu leaves the cursor hidden when Ctrl-C is the answer.
+fn kind(text: &str) -> Result<Kind> {
+    Kind::from_str(text, true).ok().context("type one of those four")
 }
 
 fn provider(name: &str) -> Result<Provider> {
