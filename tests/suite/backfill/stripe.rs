@@ -167,6 +167,7 @@ async fn an_event_in_another_api_version_is_left_for_stripe_to_send() {
         ("/v1/events/evt_older/retry", &b"webhook_endpoint=we_1"[..])
     );
     assert!(case.sort_keys("evt_older").await.is_empty());
+    case.project.run("events show stripe:evt_older").exits(3);
 }
 
 #[test]

@@ -208,9 +208,10 @@ struct Claimed {
 }
 
 impl Told {
-    /// `None` if nothing is stored under the key.
+    /// `None` if no event is stored under the key. An audit record proves none: `backfill` writes
+    /// one for an event that it has only asked for.
     pub fn new(key: &EventKey, story: Story) -> Option<Self> {
-        if story.claim.is_none() && story.audit.is_empty() && story.payloads().next().is_none() {
+        if story.claim.is_none() && story.payloads().next().is_none() {
             return None;
         }
         let event = match &story.receipt {
