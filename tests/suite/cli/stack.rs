@@ -72,6 +72,9 @@ fn a_stack_is_operated_with_no_checkout_and_as_the_caller() {
         ".aws/credentials",
         "[ops]\naws_access_key_id = OPS\naws_secret_access_key = made-up",
     );
+    laptop
+        .run("status --stack live --profile ops --region eu-west-1")
+        .says("secrets set github --stack live --profile ops --region eu-west-1");
     laptop.pipe("secrets set undeployed --stack live --profile ops", "chosen").ok();
     let is_put = |request: &Request| request.header("x-amz-target").ends_with("PutSecretValue");
     let put = aws.requests().into_iter().find(is_put).unwrap();

@@ -81,7 +81,7 @@ async fn warn_of_copies(context: &Context, keys: &[Key]) -> Result<()> {
     let mut lookups = lookups.buffered(AT_ONCE);
     while let Some((key, kin)) = lookups.next().await {
         for kin in kin?.iter().filter(|kin| !erased.contains(kin)) {
-            let command = format!("hookhold events erase {kin}{}", context.stack_flag());
+            let command = format!("hookhold events erase {kin}{}", context.stack_flags());
             output::warn(format_args!(
                 "an accepted conflict left a copy of {key} under {kin}: run `{command}` too"
             ));

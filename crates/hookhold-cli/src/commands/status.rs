@@ -75,7 +75,7 @@ fn concerns(context: &Context, health: &Health, missing: &[SecretId]) -> Vec<Con
     let (now, mut concerns) = (when::now(), Vec::new());
     let mut add = |problem: String, next: String| {
         concerns
-            .push(Concern { problem, next: format!("hookhold {next}{}", context.stack_flag()) });
+            .push(Concern { problem, next: format!("hookhold {next}{}", context.stack_flags()) });
     };
     for tally in &health.open {
         let (name, number) = (&tally.lane.name, amount(tally));

@@ -110,14 +110,14 @@ impl Context {
         let keyring = self.vault.get(&id).await?;
         keyring.map(|keyring| keyring.current).with_context(|| {
             let tenant = tenant.map(|tenant| format!(" --tenant {tenant}")).unwrap_or_default();
-            let stack = self.stack_flag();
+            let stack = self.stack_flags();
             format!("`{source}` has no secret: run `hookhold secrets set {source}{tenant}{stack}`")
         })
     }
 
     /// What a suggested command needs at its end, to address this inbox.
-    pub fn stack_flag(&self) -> String {
-        self.stack.as_ref().map(|stack| format!(" --stack {}", stack.name)).unwrap_or_default()
+    pub fn stack_flags(&self) -> &str {
+        self.stack.as_ref().map_or("", |stack| &stack.flags)
     }
 }
 

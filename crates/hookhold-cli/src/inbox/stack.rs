@@ -21,6 +21,8 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Stack {
     pub name: String,
+    /// The options that address it, each after a space. Another account may have its name too.
+    pub flags: String,
     pub sdk: SdkConfig,
     outputs: BTreeMap<String, String>,
 }
@@ -45,7 +47,11 @@ impl Stack {
         })?;
         let outputs = reply.stacks().iter().take(1).flat_map(|stack| stack.outputs());
         let outputs = outputs.filter_map(|it| it.output_key.clone().zip(it.output_value.clone()));
-        Ok(Self { name: name.to_owned(), outputs: outputs.collect(), sdk })
+        let flags =
+            [("stack", &options.stack), ("profile", &options.profile), ("region", &options.region)];
+        let flags =
+            flags.iter().filter_map(|(flag, value)| Some(format!(" --{flag} {}", value.as_ref()?)));
+        Ok(Self { name: name.to_owned(), flags: flags.collect(), outputs: outputs.collect(), sdk })
     }
 
     pub fn output(&self, key: &str) -> Result<&str> {

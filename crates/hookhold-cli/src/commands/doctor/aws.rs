@@ -31,7 +31,7 @@ pub async fn stack_facts(stack: &Stack) -> Result<StackFacts> {
         messages(sdk, stack.output("DeadLetterQueue")?),
     );
     let consumers = vec![processor, dispatcher];
-    Ok(StackFacts { name: stack.name.clone(), table, ttl, recovery, consumers, dead_letters })
+    Ok(StackFacts { flags: stack.flags.clone(), table, ttl, recovery, consumers, dead_letters })
 }
 
 /// Something of the user's that the functions call.

@@ -51,7 +51,8 @@ pub enum Reach {
 
 #[derive(Clone)]
 pub struct StackFacts {
-    pub name: String,
+    /// What a suggested command needs at its end.
+    pub flags: String,
     pub table: Seen<Table>,
     /// The attribute by which items expire, if they do.
     pub ttl: Seen<Option<String>>,

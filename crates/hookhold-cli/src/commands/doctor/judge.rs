@@ -16,15 +16,14 @@ const SWEEPER_IS_LATE: Duration = Duration::from_secs(180);
 const TTL_ATTRIBUTE: &str = "expires";
 
 pub fn findings(config: &Config, facts: &Facts) -> Vec<Finding> {
-    let on_stack =
-        facts.stack.as_ref().map(|stack| format!(" --stack {}", stack.name)).unwrap_or_default();
+    let on_stack = facts.stack.as_ref().map_or("", |stack| &stack.flags);
     let mut findings = facts.stack.as_ref().map(infrastructure).unwrap_or_default();
     findings.push(format(&facts.health));
     if let Ok(health) = &facts.health {
         findings.push(heartbeat(health.last_sweep, facts.now));
-        findings.extend(stopped(config, health, &on_stack));
+        findings.extend(stopped(config, health, on_stack));
     }
-    findings.extend(config.secret_ids().iter().map(|id| secret(config, facts, id, &on_stack)));
+    findings.extend(config.secret_ids().iter().map(|id| secret(config, facts, id, on_stack)));
     findings.extend(facts.targets.iter().map(|target| reachable(target, facts.stack.is_some())));
     findings
 }

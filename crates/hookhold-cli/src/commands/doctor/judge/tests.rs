@@ -43,7 +43,7 @@ fn healthy() -> Facts {
             reach: Reach::Http(Ok(())),
         }],
         stack: Some(StackFacts {
-            name: "prod".to_owned(),
+            flags: " --stack prod".to_owned(),
             table: Ok(Table { stream: Some(STREAM.to_owned()), has_index: true, protected: true }),
             ttl: Ok(Some("expires".to_owned())),
             recovery: Ok(true),
