@@ -24,3 +24,13 @@ pub fn unknown<'a>(what: &str, name: &str, known: impl Iterator<Item = &'a str>)
 pub fn has_tenants(config: &Config, name: &str) -> bool {
     config.sources.get(name).is_some_and(|source| source.tenants)
 }
+
+/// Refuses a `--tenant` for a name that has none.
+pub fn check_tenant(config: &Config, name: &str, tenant: Option<&str>) -> anyhow::Result<()> {
+    let remedy = "leave out --tenant, which is for a source with `tenants = true`";
+    anyhow::ensure!(
+        tenant.is_none() || has_tenants(config, name),
+        Exit::Usage.because(format!("`{name}` has no tenants: {remedy}"))
+    );
+    Ok(())
+}

@@ -47,6 +47,7 @@ fn what_cannot_work_is_refused_before_any_request() {
     run("slack").exits(2).says("knows GitHub and Stripe");
     run("nobody").exits(3).says("choose from github, slack");
     run("github").exits(2).says("--repo");
+    run("github --repo https://github.com/acme/shop").exits(2).says("OWNER/NAME");
     run("github --app").exits(1).says("set GITHUB_TOKEN");
     project.run("backfill github --app --api-url http://api.invalid").exits(2).says("use https");
 }

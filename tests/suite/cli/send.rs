@@ -57,7 +57,7 @@ fn mistakes_send_nothing_and_refusals_are_not_success() {
     let _dev = project.dev();
     project.run("send strip").exits(3).says("choose from github, small, stripe");
     project.run("send stripe nope.json").exits(3).says("invoice.paid");
-    project.run("send stripe --tenant acme").exits(1).says("tenants = true");
+    project.run("send stripe --tenant acme").exits(2).says("tenants = true");
     project.write("event.json", invoice("evt_1", "usd").to_string());
     project.run("send stripe event.json --id other").exits(2).says("from its body");
     project.run("send small").exits(4).says("413");

@@ -14,7 +14,7 @@ use hookhold_core::secret::{Secret, SecretId};
 
 use self::overrides::Overrides;
 use self::stack::Stack;
-use crate::names::unknown;
+use crate::names::{check_tenant, unknown};
 use crate::options::Options;
 
 pub struct Context {
@@ -87,10 +87,7 @@ impl Context {
         let sources = &self.config.sources;
         let names = sources.keys().map(String::as_str);
         let source = sources.get(name).ok_or_else(|| unknown("source", name, names))?;
-        anyhow::ensure!(
-            tenant.is_none() || source.tenants,
-            "`{name}` has no tenants: leave out --tenant, or give the source `tenants = true`"
-        );
+        check_tenant(&self.config, name, tenant)?;
         Ok(source)
     }
 

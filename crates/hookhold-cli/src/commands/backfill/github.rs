@@ -26,14 +26,19 @@ const BETWEEN_REQUESTS: Duration = Duration::from_secs(1);
 #[group(multiple = false)]
 pub struct HookOwner {
     /// The GitHub repository that has the hook
-    #[arg(long, value_name = "OWNER/NAME")]
-    repo: Option<String>,
+    #[arg(long, value_name = "OWNER/NAME", value_parser = repository)]
+    repo: Option<(String, String)>,
     /// The GitHub organisation that has the hook
     #[arg(long, value_name = "NAME")]
     org: Option<String>,
     /// The hook is that of a GitHub App
     #[arg(long, conflicts_with = "hook")]
     app: bool,
+}
+
+fn repository(text: &str) -> Result<(String, String)> {
+    let parts = text.split_once('/').filter(|(_, name)| !name.contains('/'));
+    parts.map(|(owner, name)| (owner.to_owned(), name.to_owned())).context("write it as OWNER/NAME")
 }
 
 impl HookOwner {
@@ -44,10 +49,7 @@ impl HookOwner {
     /// The path of the hook.
     async fn hook(&self, api: &Api, scope: &Scope<'_>) -> Result<Vec<String>> {
         let mut path = match (&self.repo, &self.org) {
-            (Some(repo), _) => {
-                let (owner, name) = repo.split_once('/').context("write --repo as OWNER/NAME")?;
-                vec!["repos", owner, name, "hooks"]
-            }
+            (Some((owner, name)), _) => vec!["repos", owner, name, "hooks"],
             (_, Some(org)) => vec!["orgs", org, "hooks"],
             (None, None) => return Ok(vec!["app".to_owned(), "hook".to_owned()]),
         };

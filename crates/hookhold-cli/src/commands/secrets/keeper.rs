@@ -12,7 +12,7 @@ use super::{Named, label};
 use crate::exit::Exit;
 use crate::inbox::overrides::Override;
 use crate::inbox::{Access, Context, variable};
-use crate::names::{has_tenants, unknown};
+use crate::names::{check_tenant, unknown};
 use crate::options::Options;
 use crate::terminal::output;
 
@@ -114,8 +114,6 @@ fn resolve_in(config: &Config, Named { name, tenant }: &Named) -> Result<SecretI
         ensure!(config.secret_id(name).is_none(), Exit::Usage.because(needless));
         return Err(unknown("secret named", name, needed.iter().map(|id| id.name.as_str())));
     };
-
-    let no_tenants = format!("`{name}` has no tenants: only a source with `tenants = true` does");
-    ensure!(tenant.is_none() || has_tenants(config, name), Exit::Usage.because(no_tenants));
+    check_tenant(config, name, tenant.as_deref())?;
     Ok(SecretId { tenant: tenant.clone(), ..id.clone() })
 }
