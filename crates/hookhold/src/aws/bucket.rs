@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use aws_config::SdkConfig;
 use aws_sdk_s3::Client;
+use aws_types::SdkConfig;
 use bytes::Bytes;
 use hookhold_core::time::Timestamp;
 

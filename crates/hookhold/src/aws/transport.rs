@@ -6,10 +6,10 @@ use std::error::Error;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use aws_config::SdkConfig;
-use aws_config::retry::RetryConfig;
 use aws_sdk_eventbridge::types::PutEventsRequestEntry;
 use aws_sdk_sqs::error::{ProvideErrorMetadata, SdkError};
+use aws_types::SdkConfig;
+use aws_types::sdk_config::RetryConfig;
 use bytes::Bytes;
 use hookhold_core::outbox::{Sent, Verdict};
 use tokio::sync::Mutex;

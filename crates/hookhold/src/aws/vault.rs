@@ -1,10 +1,10 @@
 //! Secrets, in Secrets Manager: one for each name and tenant, below the stack's prefix.
 
 use async_trait::async_trait;
-use aws_config::SdkConfig;
 use aws_sdk_secretsmanager::Client;
 use aws_sdk_secretsmanager::error::ProvideErrorMetadata;
 use aws_sdk_secretsmanager::types::{Filter, FilterNameStringType};
+use aws_types::SdkConfig;
 use hookhold_core::secret::{Keyring, SecretId};
 use hookhold_core::time::Timestamp;
 

@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+pub use aws_lambda_events::apigw::ApiGatewayV2httpRequest as GatewayRequest;
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 use hookhold_core::key::Key;
 use hookhold_core::time::Timestamp;
 use hookhold_core::turn::Waker;
-pub use lambda_http::aws_lambda_events::apigw::ApiGatewayV2httpRequest as GatewayRequest;
 use serde::{Deserialize, Serialize};
 
 use crate::accept::{Ingress, Request};

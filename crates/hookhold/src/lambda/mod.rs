@@ -1,4 +1,5 @@
 //! Lambda's side: the shapes of its events, and the four functions' `main`.
 
+mod environment;
 pub(crate) mod events;
 pub mod function;

@@ -1,0 +1,126 @@
+//! What a function's variables give it: the configuration, the SDK's settings and the ports.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use aws_sdk_dynamodb::config::retry::RetryConfig;
+use aws_sdk_dynamodb::config::timeout::TimeoutConfig;
+use aws_sdk_dynamodb::config::{
+    BehaviorVersion, Credentials, IdentityCache, Region, SharedCredentialsProvider,
+};
+use aws_types::SdkConfig;
+use aws_types::service_config::{LoadServiceConfig, ServiceConfigKey};
+use hookhold_core::config::Config;
+
+use crate::aws::{self, Network, S3Bucket, SecretsManager, SqsQueues};
+use crate::inbox::{Inbox, Ports};
+use crate::ports::{Absent, SystemClock};
+use crate::secrets::secret_variables;
+use crate::telemetry::Stdout;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
+
+/// It begins with the ports that all four functions have. The others are added by those that need
+/// them, and so stay out of the ingress's binary.
+pub(super) struct Environment {
+    config: Config,
+    sdk: SdkConfig,
+    ports: Ports,
+}
+
+impl Environment {
+    pub fn read() -> Result<Self, String> {
+        let (config, sdk) = (config()?, sdk()?);
+        let table =
+            variable("HOOKHOLD_TABLE").ok_or("HOOKHOLD_TABLE must name the inbox's table")?;
+        let ports = Ports {
+            dynamodb: aws::dynamodb(&sdk),
+            stack: variable("HOOKHOLD_STACK").unwrap_or_else(|| table.clone()),
+            table,
+            bucket: match variable("HOOKHOLD_BUCKET") {
+                Some(name) => Arc::new(S3Bucket::new(&sdk, name)),
+                None => {
+                    Arc::new(Absent("this body needs a bucket, and HOOKHOLD_BUCKET is not set"))
+                }
+            },
+            vault: match variable("HOOKHOLD_VAULT") {
+                Some(prefix) => Arc::new(SecretsManager::new(&sdk, &prefix)),
+                None => Arc::new(Absent("HOOKHOLD_VAULT is not set")),
+            },
+            secret_variables: secret_variables(),
+            queue: Arc::new(Absent("HOOKHOLD_EVENT_QUEUE and HOOKHOLD_DELIVERY_QUEUE are not set")),
+            transport: Arc::new(Absent("this function calls no destination")),
+            clock: Arc::new(SystemClock),
+            log: Arc::new(Stdout),
+        };
+        Ok(Self { config, sdk, ports })
+    }
+
+    pub fn with_queues(mut self) -> Self {
+        let urls = ["HOOKHOLD_EVENT_QUEUE", "HOOKHOLD_DELIVERY_QUEUE"].map(variable);
+        if urls.iter().any(Option::is_some) {
+            let [events, deliveries] = urls.map(Option::unwrap_or_default);
+            self.ports.queue = Arc::new(SqsQueues::new(&self.sdk, events, deliveries));
+        }
+        self
+    }
+
+    pub fn with_network(mut self) -> Self {
+        self.ports.transport = Arc::new(Network::new(Some(&self.sdk)));
+        self
+    }
+
+    pub fn inbox(self) -> Arc<Inbox> {
+        Arc::new(Inbox::new(Arc::new(self.config), self.ports))
+    }
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+fn config() -> Result<Config, String> {
+    let path = variable("HOOKHOLD_CONFIG").unwrap_or_else(|| "hookhold.toml".to_owned());
+    let text = std::fs::read_to_string(&path).map_err(|error| {
+        format!("{path}: {error}; HOOKHOLD_CONFIG must name hookhold.toml, saved as UTF-8")
+    })?;
+    Config::parse(&text).map_err(|error| format!("{path}: {error}"))
+}
+
+/// Lambda gives all of it as variables. `aws-config` would read those too, and link the clients of
+/// every other source of credentials.
+fn sdk() -> Result<SdkConfig, String> {
+    let from_lambda =
+        |name| variable(name).ok_or_else(|| format!("{name} must be set, as it is on Lambda"));
+    let credentials = Credentials::new(
+        from_lambda("AWS_ACCESS_KEY_ID")?,
+        from_lambda("AWS_SECRET_ACCESS_KEY")?,
+        variable("AWS_SESSION_TOKEN"),
+        None,
+        "Lambda",
+    );
+    let is_on = |name| variable(name).is_some_and(|value| value.eq_ignore_ascii_case("true"));
+    let sdk = SdkConfig::builder()
+        .behavior_version(BehaviorVersion::latest())
+        .region(Region::new(from_lambda("AWS_REGION")?))
+        .credentials_provider(SharedCredentialsProvider::new(credentials))
+        .identity_cache(IdentityCache::no_cache())
+        .use_fips(is_on("AWS_USE_FIPS_ENDPOINT"))
+        .use_dual_stack(is_on("AWS_USE_DUALSTACK_ENDPOINT"))
+        .service_config(ServiceVariables)
+        .retry_config(RetryConfig::standard())
+        .timeout_config(TimeoutConfig::builder().connect_timeout(CONNECT_TIMEOUT).build())
+        .http_client(aws::https_client());
+    Ok(sdk.build())
+}
+
+/// Such as `AWS_ENDPOINT_URL_SECRETS_MANAGER`, or else `AWS_ENDPOINT_URL`.
+#[derive(Debug)]
+struct ServiceVariables;
+
+impl LoadServiceConfig for ServiceVariables {
+    fn load_config(&self, key: ServiceConfigKey<'_>) -> Option<String> {
+        let service = key.service_id().to_ascii_uppercase().replace(' ', "_");
+        variable(&format!("{}_{service}", key.env())).or_else(|| variable(key.env()))
+    }
+}
