@@ -7,7 +7,7 @@ use serde_dynamo::AttributeValue;
 use super::{Plan, Write};
 use crate::config::Config;
 
-const MAX_ACTIONS: usize = 100;
+pub(super) const MAX_ACTIONS: usize = 100;
 const MAX_TRANSACTION: usize = 4 * 1024 * 1024;
 const MAX_ITEM: usize = 400 * 1024;
 

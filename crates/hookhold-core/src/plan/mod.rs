@@ -1,6 +1,7 @@
 //! What a handler wants done. Handlers in every language end in this one type.
 
 mod check;
+mod transaction;
 mod write;
 
 use schemars::JsonSchema;
@@ -10,6 +11,7 @@ use serde_json::value::RawValue;
 use crate::key::EventKey;
 
 pub use check::{Allowed, BadPlan};
+pub use transaction::Transaction;
 pub use write::{Action, Condition, Write};
 
 /// A handler's answer. All of it is committed in one transaction with the event's claim, or none.

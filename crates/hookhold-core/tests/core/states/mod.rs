@@ -5,6 +5,7 @@ mod outbox;
 mod plan;
 mod repair;
 mod schedule;
+mod transaction;
 mod turn;
 mod work;
 
