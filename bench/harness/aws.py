@@ -68,7 +68,8 @@ class Aws:
 
     def write(self, action: Item) -> None:
         if action["TableName"] == "counters":
-            self.counters[action["Key"]["id"]["S"]] += 1
+            (amount,) = action["ExpressionAttributeValues"].values()
+            self.counters[action["Key"]["id"]["S"]] += int(amount["N"])
         elif "pk" in (item := action.get("Item", {})):
             self.items[item["pk"]["S"]][item["sk"]["S"]] = item
 

@@ -18,13 +18,19 @@ const CONFIG: &str = r#"
 /// Bytes of noise in a body, and the started kilobytes of its receipt and of a delivery of it.
 const SIZES: [(usize, u32); 3] = [(100, 1), (1_200, 2), (12_000, 10)];
 
-fn counter() -> ItemKey {
-    ItemKey::new("counters", "id", "events")
+/// Each event has its own, since those that add to one item would share a commit.
+fn counter(event: &str) -> ItemKey {
+    ItemKey::new("counters", "id", event)
+}
+
+fn total(inbox: &TestInbox) -> u64 {
+    let counters = inbox.database().rows("counters").unwrap();
+    counters.iter().map(|counter| counter["total"].as_u64().unwrap()).sum()
 }
 
 fn app() -> App {
-    async fn count(_: Event<Raw>) -> Result<Plan, Failure> {
-        Ok(Plan::new().update(counter().add("total", 1)))
+    async fn count(event: Event<Raw>) -> Result<Plan, Failure> {
+        Ok(Plan::new().update(counter(&event.key).add("total", 1)))
     }
     App::new().on("handled", "*", count)
 }
@@ -118,7 +124,7 @@ async fn a_handled_event_costs_twice_its_size_and_five() {
         let expected = bill(4 + 1, w.div_ceil(4) + OF_PROCESSOR, 2 * w + 5);
         assert_eq!(meter.events("handled", 1, noise).await, expected, "W = {w}");
     }
-    assert_eq!(meter.inbox.item(counter()).await["total"], SIZES.len());
+    assert_eq!(total(&meter.inbox), SIZES.len() as u64);
 }
 
 #[tokio::test]
@@ -192,6 +198,6 @@ async fn changing_the_shard_count_strands_nothing() {
 
     inbox.advance(Duration::from_secs(5 * 60)).await;
 
-    assert_eq!(inbox.item(counter()).await["total"], 3 * EACH);
+    assert_eq!(total(&inbox), 3 * EACH as u64);
     assert_eq!(inbox.sent().len(), 3 * EACH);
 }

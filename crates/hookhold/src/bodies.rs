@@ -8,7 +8,6 @@ use bytes::Bytes;
 use hookhold_core::digest::Digest;
 use hookhold_core::key::{EventKey, Key};
 use hookhold_core::record::{Body, Content, Payload};
-use tokio::sync::{Semaphore, SemaphorePermit};
 
 use crate::ports::{Bucket, Unavailable};
 use crate::store::random;
@@ -32,24 +31,6 @@ pub(crate) enum BodyError {
     Gone,
     #[error(transparent)]
     Unavailable(#[from] Unavailable),
-}
-
-/// Bounds the bodies that one invocation has in memory at once, in KiB.
-pub(crate) struct Room(Semaphore);
-
-impl Room {
-    const KIB: usize = 16 * 1024;
-
-    pub async fn for_payload(&self, payload: &Payload) -> Option<SemaphorePermit<'_>> {
-        let kib = payload.content().map_or(0, |content| content.size / 1024);
-        self.0.acquire_many(kib.min(Self::KIB) as u32).await.ok()
-    }
-}
-
-impl Default for Room {
-    fn default() -> Self {
-        Self(Semaphore::new(Self::KIB))
-    }
 }
 
 pub(crate) struct Bodies {

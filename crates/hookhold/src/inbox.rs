@@ -8,13 +8,13 @@ use hookhold_core::config::Config;
 use hookhold_core::key::Key;
 use hookhold_core::secret::Secret;
 use hookhold_core::time::Timestamp;
-use hookhold_core::work::{Setback, State, Work};
+use hookhold_core::work::{Setback, Work};
 
 use crate::bodies::Bodies;
-use crate::ports::{Bucket, Clock, Log, Queue, Transport, Unavailable, Vault, WakeUp};
+use crate::ports::{Bucket, Clock, Log, Queue, Transport, Vault};
 use crate::secrets::Secrets;
-use crate::store::{Store, StoreError};
-use crate::telemetry::{Line, Step};
+use crate::store::Store;
+use crate::telemetry::Line;
 
 /// What a host gives an [`Inbox`].
 #[derive(Clone)]
@@ -86,37 +86,7 @@ impl Inbox {
         tokio::time::timeout((deadline - TO_ANSWER).since(self.now()), work).await.ok()
     }
 
-    /// Runs one item's `work` within the invocation, and gives its key if that is left undone.
-    pub(crate) async fn work_on(
-        &self,
-        step: Step,
-        key: &Key,
-        deadline: Timestamp,
-        work: impl Future<Output = Result<(), StoreError>>,
-    ) -> Option<Key> {
-        let late = || Err(Unavailable("the invocation ran out of time".to_owned()).into());
-        let error = self.before(deadline, work).await.unwrap_or_else(late).err()?;
-        Some(self.undone(step, key, &error))
-    }
-
     pub(crate) fn fail(&self, key: &Key, work: &mut Work, setback: &Setback) {
         work.fail_on(self.started, key, self.now(), setback);
-    }
-
-    pub(crate) fn undone(&self, step: Step, key: &Key, error: &StoreError) -> Key {
-        self.log(Line::failure(step, error).key(key));
-        key.clone()
-    }
-
-    /// Sends the one wake-up that follows a failed first attempt. Later ones are the sweeper's,
-    /// because Lambda stops a function that keeps feeding its own queue.
-    pub(crate) async fn wake_after_first_failure(&self, step: Step, key: &Key, work: &Work) {
-        if work.attempts != 1 || work.state() != State::Accepted {
-            return;
-        }
-        let wake_up = WakeUp { key: key.clone(), delay: work.indexed_at().since(self.now()) };
-        if let Err(error) = self.queue.send(&[wake_up]).await {
-            self.log(Line::warn(step, "left_to_sweeper").key(key).error(&error));
-        }
     }
 }

@@ -30,7 +30,6 @@ mod handler;
 mod inbox;
 mod lambda;
 mod operate;
-mod pauses;
 mod ports;
 mod process;
 mod secrets;
@@ -38,6 +37,7 @@ mod signing;
 mod store;
 mod sweep;
 mod telemetry;
+mod worker;
 
 pub use handler::{App, Check, Decode, Event, Failure, ItemKey, Plan, Raw, Stripe, Update};
 pub use hookhold_core::plan::OnTie;

@@ -16,6 +16,7 @@ mod retention;
 mod rotation;
 mod stops;
 mod tenants;
+mod together;
 mod vectors;
 
 use std::time::Duration;

@@ -26,7 +26,7 @@ impl Ceilings {
         };
         let (mut seen, now) = (self.seen.lock().await, inbox.now());
         if now.since(seen.1) >= TRUSTED_FOR {
-            *seen = (inbox.store.control("").await.unwrap_or_default(), now);
+            *seen = (inbox.store.control().await.unwrap_or_default(), now);
         }
         let swept = &seen.0;
         swept.at.is_some_and(|at| now.since(at) < USELESS_AFTER)

@@ -163,7 +163,7 @@ impl Ingress {
     /// Lets the TLS handshake with DynamoDB overlap a cold start's fetch of the secret.
     fn connect_to_table(&self) {
         let store = self.inbox.store.clone();
-        tokio::spawn(async move { store.control::<Swept>("").await });
+        tokio::spawn(async move { store.control::<Swept>().await });
     }
 
     async fn keep_all(

@@ -15,22 +15,13 @@ use hookhold_core::time::Timestamp;
 use hookhold_core::work::{Cause, Readiness, Setback};
 
 use self::send::{Lane, over_by};
-use crate::bodies::Room;
 use crate::inbox::Inbox;
-use crate::pauses::Pauses;
 use crate::store::StoreError;
 use crate::telemetry::{Line, Metric, Step};
+use crate::worker::Worker;
 
 pub struct Dispatcher {
     inbox: Arc<Inbox>,
-}
-
-/// What the deliveries of one invocation share.
-struct Invocation<'a> {
-    inbox: &'a Inbox,
-    deadline: Timestamp,
-    pauses: Pauses,
-    room: Room,
 }
 
 impl Dispatcher {
@@ -40,15 +31,10 @@ impl Dispatcher {
 
     /// Sends those of `keys` that are due, and gives those that an outside failure left undone.
     pub(crate) async fn dispatch(&self, keys: &[Key], deadline: Timestamp) -> HashSet<Key> {
-        let invocation = Invocation {
-            inbox: &self.inbox,
-            deadline,
-            pauses: Pauses::default(),
-            room: Room::default(),
-        };
+        let worker = Worker::new(&self.inbox, Step::Deliver, deadline);
         let keys: Vec<&Key> =
             keys.iter().filter(|key| matches!(key.part, Part::Delivery { .. })).collect();
-        let rows = join_all(keys.iter().map(|key| invocation.due(key))).await;
+        let rows = join_all(keys.iter().map(|key| due(&worker, key))).await;
 
         let mut undone = HashSet::new();
         let mut by_destination: BTreeMap<String, Vec<Row<Delivery>>> = BTreeMap::new();
@@ -58,71 +44,67 @@ impl Dispatcher {
                     by_destination.entry(row.data.destination.clone()).or_default().push(row)
                 }
                 Ok(None) => {}
-                Err(error) => undone.extend([self.inbox.undone(Step::Deliver, key, &error)]),
+                Err(error) => undone.extend([worker.undone(key, &error)]),
             }
         }
-        let lanes =
-            by_destination.into_iter().map(|(name, rows)| Lane::drain(&invocation, name, rows));
+        let lanes = by_destination.into_iter().map(|(name, rows)| Lane::drain(&worker, name, rows));
         undone.extend(join_all(lanes).await.into_iter().flatten());
         undone
     }
 }
 
-impl Invocation<'_> {
-    /// The delivery, if it is to be sent now. What can be decided without a send is recorded here.
-    async fn due(&self, key: &Key) -> Result<Option<Row<Delivery>>, StoreError> {
-        let Some(mut row) = self.inbox.store.row::<Delivery>(key).await? else {
-            return Ok(None);
-        };
-        let (config, now) = (&self.inbox.config, self.inbox.now());
-        let destination = config.destinations.get(&row.data.destination);
-        match (row.work.readiness(now), destination) {
-            (Readiness::Leave, _) => return Ok(None),
-            (Readiness::Due, Some(destination)) => {
-                if row.data.may_send(destination.idempotent, over_by(destination, now)) {
-                    return Ok(Some(row));
-                }
-                let detail = "an earlier result is unknown, and the destination may no longer \
-                              recognise a repeat";
-                row.work.park(now, &Setback::new(Cause::UnknownResult, detail));
+/// The delivery, if it is to be sent now. What can be decided without a send is recorded here.
+async fn due(worker: &Worker<'_>, key: &Key) -> Result<Option<Row<Delivery>>, StoreError> {
+    let Some(mut row) = worker.inbox.store.row::<Delivery>(key).await? else {
+        return Ok(None);
+    };
+    let (config, now) = (&worker.inbox.config, worker.inbox.now());
+    let destination = config.destinations.get(&row.data.destination);
+    match (row.work.readiness(now), destination) {
+        (Readiness::Leave, _) => return Ok(None),
+        (Readiness::Due, Some(destination)) => {
+            if row.data.may_send(destination.idempotent, over_by(destination, now)) {
+                return Ok(Some(row));
             }
-            (Readiness::Due, None) => {
-                let name = &row.data.destination;
-                let detail = format!(
-                    "destination `{name}` is no longer configured: restore it and retry, or resolve the delivery"
-                );
-                self.inbox.fail(key, &mut row.work, &Setback::new(Cause::Removed, detail));
-            }
-            (Readiness::Abandoned, _) => {
-                let idempotent =
-                    destination.map_or(Idempotent::Never, |destination| destination.idempotent);
-                let lost =
-                    Sent::new(Verdict::Lost, "the lease ran out before a result was recorded");
-                let terms = Terms { idempotent, in_outage: false, keep: config.retention.receipts };
-                row.end_send(now, &lost, terms);
-            }
+            let detail = "an earlier result is unknown, and the destination may no longer \
+                          recognise a repeat";
+            row.work.park(now, &Setback::new(Cause::UnknownResult, detail));
         }
-        self.record(&mut row).await?;
-        Ok(None)
+        (Readiness::Due, None) => {
+            let name = &row.data.destination;
+            let detail = format!(
+                "destination `{name}` is no longer configured: restore it and retry, or resolve the delivery"
+            );
+            worker.inbox.fail(key, &mut row.work, &Setback::new(Cause::Removed, detail));
+        }
+        (Readiness::Abandoned, _) => {
+            let idempotent =
+                destination.map_or(Idempotent::Never, |destination| destination.idempotent);
+            let lost = Sent::new(Verdict::Lost, "the lease ran out before a result was recorded");
+            let terms = Terms { idempotent, in_outage: false, keep: config.retention.receipts };
+            row.end_send(now, &lost, terms);
+        }
     }
+    record(worker, &mut row).await?;
+    Ok(None)
+}
 
-    /// Stores what the delivery has become; `false` if somebody else changed it first.
-    async fn record(&self, row: &mut Row<Delivery>) -> Result<bool, StoreError> {
-        if !self.inbox.store.save(row, Vec::new()).await? {
-            return Ok(false);
-        }
-        let line = Line::of_work(Step::Deliver, &row.key, &row.work)
-            .with("Destination", &row.data.destination);
-        let delivered = row.work.outcome().is_some();
-        self.inbox.log(line.count(if delivered {
-            Metric::Delivered
-        } else {
-            Metric::DeliveryFailures
-        }));
-        // An outage uses no attempts, so by their count alone every probe could be a first failure.
-        if row.work.history.len() == 1 {
-            self.inbox.wake_after_first_failure(Step::Deliver, &row.key, &row.work).await;
-        }
-        Ok(true)
+/// Stores what the delivery has become; `false` if somebody else changed it first.
+async fn record(worker: &Worker<'_>, row: &mut Row<Delivery>) -> Result<bool, StoreError> {
+    if !worker.inbox.store.save(row, Vec::new()).await? {
+        return Ok(false);
     }
+    let line = Line::of_work(Step::Deliver, &row.key, &row.work)
+        .with("Destination", &row.data.destination);
+    let delivered = row.work.outcome().is_some();
+    worker.inbox.log(line.count(if delivered {
+        Metric::Delivered
+    } else {
+        Metric::DeliveryFailures
+    }));
+    // An outage uses no attempts, so by their count alone every probe could be a first failure.
+    if row.work.history.len() == 1 {
+        worker.wake_after_first_failure(&row.key, &row.work).await;
+    }
+    Ok(true)
 }

@@ -12,12 +12,13 @@ use hookhold_core::time::Timestamp;
 use hookhold_core::work::{Cause, Setback};
 use tokio::sync::{Mutex, Semaphore};
 
-use super::{Invocation, message};
+use super::{message, record};
 use crate::bodies::BodyError;
 use crate::ports::{Call, Target};
 use crate::signing::redact;
 use crate::store::{RACES, StoreError};
 use crate::telemetry::{Line, Step};
+use crate::worker::Worker;
 
 const SENDS_AT_ONCE: usize = 100;
 /// Where an unknown result is likely to mean a review, this bounds how many one outage can cause at once.
@@ -31,7 +32,7 @@ pub(super) fn over_by(destination: &Destination, now: Timestamp) -> Timestamp {
 }
 
 pub(super) struct Lane<'a> {
-    invocation: &'a Invocation<'a>,
+    worker: &'a Worker<'a>,
     name: String,
     destination: &'a Destination,
     /// As this invocation last read or wrote it.
@@ -43,18 +44,17 @@ impl<'a> Lane<'a> {
     /// Gives the keys that an outside failure left undone. Deliveries that are paused, held or over
     /// the rate are not touched: they stay due, and the sweeper wakes them in their turn.
     pub async fn drain(
-        invocation: &'a Invocation<'a>,
+        worker: &'a Worker<'a>,
         name: String,
         mut rows: Vec<Row<Delivery>>,
     ) -> Vec<Key> {
-        let inbox = invocation.inbox;
-        let destination = &inbox.config.destinations[&name];
+        let destination = &worker.inbox.config.destinations[&name];
         let repeatable = destination.idempotent.outlasts_an_outage();
         let at_once = if repeatable { SENDS_AT_ONCE } else { UNREPEATABLE_SENDS_AT_ONCE };
         // Turns may be too few for all, and one that was never tried makes the better probe.
         rows.sort_by_key(|row| (row.has_failed(), row.work.indexed_at()));
         let lane = Self {
-            invocation,
+            worker,
             name,
             destination,
             gate: Mutex::default(),
@@ -63,10 +63,7 @@ impl<'a> Lane<'a> {
         let turns = match lane.take_turns(&rows).await {
             Ok(turns) => turns,
             Err(error) => {
-                return rows
-                    .iter()
-                    .map(|row| inbox.undone(Step::Deliver, &row.key, &error))
-                    .collect();
+                return rows.iter().map(|row| worker.undone(&row.key, &error)).collect();
             }
         };
         let is_probe = lane.is_held().await;
@@ -74,19 +71,19 @@ impl<'a> Lane<'a> {
         let sends = rows.into_iter().zip(turns).map(|(row, turn)| async move {
             let key = row.key.clone();
             let send = lane.deliver(row, turn, is_probe);
-            inbox.work_on(Step::Deliver, &key, invocation.deadline, send).await
+            worker.work_on(&key, send).await
         });
         join_all(sends).await.into_iter().flatten().collect()
     }
 
     /// When each of the first deliveries may go.
     async fn take_turns(&self, waiting: &[Row<Delivery>]) -> Result<Vec<Timestamp>, StoreError> {
-        let inbox = self.invocation.inbox;
+        let inbox = self.worker.inbox;
         if self.is_paused().await? {
             return Ok(Vec::new());
         }
         let take = |gate: &mut Gate| gate.admit(waiting, self.destination.rate, inbox.now());
-        match inbox.store.change_control(&self.name, Vec::new(), take).await {
+        match inbox.store.change_gate(&self.name, Vec::new(), take).await {
             Ok((gate, turns)) => {
                 *self.gate.lock().await = gate;
                 Ok(turns)
@@ -98,7 +95,7 @@ impl<'a> Lane<'a> {
     }
 
     async fn is_paused(&self) -> Result<bool, StoreError> {
-        self.invocation.pauses.has(self.invocation.inbox, &self.name).await
+        self.worker.is_paused(&self.name).await
     }
 
     async fn is_held(&self) -> bool {
@@ -111,12 +108,12 @@ impl<'a> Lane<'a> {
         turn: Timestamp,
         is_probe: bool,
     ) -> Result<(), StoreError> {
-        let Invocation { inbox, deadline, room, .. } = self.invocation;
+        let Worker { inbox, deadline, .. } = self.worker;
         if turn > inbox.now() {
             tokio::time::sleep(turn.since(inbox.now())).await;
         }
         let _in_flight = self.in_flight.acquire().await;
-        let _room = room.for_payload(&row.data.payload).await;
+        let _room = self.worker.room_for(&row.data.payload).await;
         if (self.is_held().await && !is_probe) || self.is_paused().await? {
             return Ok(());
         }
@@ -127,7 +124,7 @@ impl<'a> Lane<'a> {
             Err(BodyError::Unavailable(error)) => return Err(error.into()),
             Err(lost) => {
                 row.work.park(inbox.now(), &Setback::new(Cause::BodyLost, lost));
-                return self.invocation.record(&mut row).await.map(drop);
+                return record(self.worker, &mut row).await.map(drop);
             }
         };
         let over_by = over_by(self.destination, inbox.now());
@@ -154,7 +151,7 @@ impl<'a> Lane<'a> {
             Target::Http { headers, .. } => headers.clone(),
             _ => http::HeaderMap::new(),
         };
-        let reply = self.invocation.inbox.transport.call(call).await;
+        let reply = self.worker.inbox.transport.call(call).await;
         let sent = reply.map_or_else(
             |sent| sent,
             |body| Sent::new(Verdict::Delivered, String::from_utf8_lossy(&body)),
@@ -163,7 +160,7 @@ impl<'a> Lane<'a> {
     }
 
     async fn book(&self, mut row: Row<Delivery>, sent: &Sent) -> Result<(), StoreError> {
-        let inbox = self.invocation.inbox;
+        let inbox = self.worker.inbox;
         let terms = Terms {
             idempotent: self.destination.idempotent,
             in_outage: self.tell_gate(&row, sent).await,
@@ -171,7 +168,7 @@ impl<'a> Lane<'a> {
         };
         for _ in 0..RACES {
             row.end_send(inbox.now(), sent, terms);
-            if self.invocation.record(&mut row).await? || sent.verdict != Verdict::Delivered {
+            if record(self.worker, &mut row).await? || sent.verdict != Verdict::Delivered {
                 return Ok(());
             }
             // The lease was given up for lost. A late success is still the truth, and spares a repeat.
@@ -186,14 +183,14 @@ impl<'a> Lane<'a> {
     /// Gives whether the destination is now held. The gate is advice: failing to store it must not
     /// keep a result from being recorded.
     async fn tell_gate(&self, row: &Row<Delivery>, sent: &Sent) -> bool {
-        let inbox = self.invocation.inbox;
+        let inbox = self.worker.inbox;
         let (idempotent, now) = (self.destination.idempotent, inbox.now());
         let observe = |gate: &mut Gate| gate.observe(row, sent, idempotent, now);
         let mut gate = self.gate.lock().await;
         let before = gate.clone();
         observe(&mut gate);
         if *gate != before {
-            match inbox.store.change_control(&self.name, Vec::new(), observe).await {
+            match inbox.store.change_gate(&self.name, Vec::new(), observe).await {
                 Ok((stored, ())) => *gate = stored,
                 Err(error) => {
                     inbox.log(Line::failure(Step::Deliver, &error).with("Destination", &self.name))

@@ -55,7 +55,7 @@ impl Operator {
         let store = &self.inbox.store;
         let states = if filter.states.is_empty() { &State::ALL[..] } else { &filter.states };
         let lane = if kind == Kind::Delivery { &filter.destination } else { &filter.source };
-        let shards = store.control::<Swept>("").await?.shards;
+        let shards = store.control::<Swept>().await?.shards;
         let runs = store.runs(kind, states, lane.as_deref(), shards).await?;
         let (since, until) = filter.arrivals();
         // Open work is never due before it arrived, but may be due long after.

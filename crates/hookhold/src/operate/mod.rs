@@ -82,7 +82,7 @@ pub async fn deployed_config(
     table: &str,
 ) -> Result<Option<String>, StoreError> {
     let store = Store::new(dynamodb, table.to_owned(), NonZeroU32::MIN);
-    Ok(store.control::<Published>("").await?.text)
+    Ok(store.control::<Published>().await?.text)
 }
 
 impl Operator {
@@ -104,11 +104,8 @@ impl Operator {
 
     pub async fn health(&self) -> Result<Health, StoreError> {
         let (inbox, store) = (&*self.inbox, &self.inbox.store);
-        let (swept, paused, gates) = futures::try_join!(
-            store.control::<Swept>(""),
-            store.control::<Paused>(""),
-            store.gates()
-        )?;
+        let (swept, paused, gates) =
+            futures::try_join!(store.control::<Swept>(), store.control::<Paused>(), store.gates())?;
         let runs = sweep::open_runs(inbox, swept.shards).await?;
         let is_silent = |(name, heard): &(String, Timestamp)| {
             let expected = inbox.config.sources.get(name).and_then(|source| source.expect_every);
@@ -137,7 +134,7 @@ impl Operator {
             resumed => resumed?,
         }
         let inbox = &*self.inbox;
-        let swept: Swept = inbox.store.control("").await?;
+        let swept: Swept = inbox.store.control().await?;
         let mut runs = sweep::open_runs(inbox, swept.shards).await?;
         runs.retain(|run| {
             run.first.lane.name == name || run.first.lane.held_by.as_deref() == Some(name)
@@ -148,7 +145,7 @@ impl Operator {
     async fn end_hold(&self, name: &str, reason: Option<&str>) -> Result<bool, StoreError> {
         let audit = self.audit_write(None, "end hold", name, reason);
         let open = |gate: &mut Gate| gate.hold.is_some().then(|| gate.open()).is_some();
-        Ok(self.inbox.store.change_control(name, vec![audit], open).await?.1)
+        Ok(self.inbox.store.change_gate(name, vec![audit], open).await?.1)
     }
 
     async fn change_paused(
@@ -159,7 +156,7 @@ impl Operator {
         change: impl FnMut(&mut Paused) -> bool,
     ) -> Result<(), OperateError> {
         let audit = self.audit_write(None, action, name, reason);
-        let (_, changed) = self.inbox.store.change_control("", vec![audit], change).await?;
+        let (_, changed) = self.inbox.store.change_control(vec![audit], change).await?;
         if changed { Ok(()) } else { Err(Declined::Unchanged.into()) }
     }
 

@@ -39,7 +39,7 @@ impl<'a> Invocation<'a> {
         row: &mut Row<Receipt>,
         start: Start,
     ) -> Result<Flow, StoreError> {
-        let _room = self.room.for_payload(&row.data.payload).await;
+        let _room = self.worker.room_for(&row.data.payload).await;
         let prepared = self.prepare(row).await?;
         // After routing, so that a held event remembers who wanted it.
         if let Some(name) = self.paused_for(row).await? {
@@ -60,14 +60,14 @@ impl<'a> Invocation<'a> {
         if let Some(name) = self.paused_for(row).await? {
             return self.hold(row, &name).await;
         }
-        if self.inbox.now() + self.time_for(&job) + TO_COMMIT > self.deadline {
+        if self.inbox.now() + self.time_for(&job) + TO_COMMIT > self.worker.deadline {
             // No attempt is used. The event stays due, and the sweeper wakes it again.
             return Ok(Flow::Done);
         }
         if row.work.state() == State::Processing {
             row.work.note(self.inbox.now(), Some(Cause::WorkerLost), &worker_lost().detail);
         }
-        row.work.lease(self.deadline);
+        row.work.lease(self.worker.deadline);
         if start != Start::Unleased && !self.inbox.store.save(row, Vec::new()).await? {
             return Ok(Flow::Overtaken);
         }
@@ -82,7 +82,7 @@ impl<'a> Invocation<'a> {
     async fn paused_for(&self, row: &Row<Receipt>) -> Result<Option<String>, StoreError> {
         let names = [Some(row.key.event.source()), row.data.wanted_by.handler.as_deref()];
         for name in names.into_iter().flatten() {
-            if self.pauses.has(self.inbox, name).await? {
+            if self.worker.is_paused(name).await? {
                 return Ok(Some(name.to_owned()));
             }
         }
@@ -145,7 +145,7 @@ impl<'a> Invocation<'a> {
     /// Asks the handler, and checks its plan. Nothing is written.
     pub(super) async fn plan(&self, row: &Row<Receipt>, job: &Job<'_>) -> Result<Plan, Setback> {
         let inbox = self.inbox;
-        if inbox.now() + self.time_for(job) > self.deadline {
+        if inbox.now() + self.time_for(job) > self.worker.deadline {
             return Err(Setback::new(
                 Cause::ConditionFailed,
                 "no time was left to ask the handler again",

@@ -1,9 +1,9 @@
 //! The one transaction: the claim, the handler's guards and writes, and the deliveries.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use hookhold_core::key::{EventKey, Key, Part};
-use hookhold_core::plan::{OnTie, Plan, Write};
+use hookhold_core::plan::{OnTie, Plan, Transaction, Write};
 use hookhold_core::record::{Content, Delivery, Receipt, Row};
 use hookhold_core::work::{Cause, Outcome, Setback, Work};
 use serde_dynamo::Item;
@@ -44,8 +44,14 @@ impl Invocation<'_> {
         let mut held = Held::default();
         let mut plan = self.plan(row, job).await?;
         for _ in 0..PLANS {
-            self.items.lock(&mut held, self.items_of(row, &plan)).await;
-            let Some(failed) = self.transact(row, job, &plan, Outcome::Applied).await? else {
+            let (roles, writes) = self.actions(row, job, &plan, Outcome::Applied).await?;
+            let commit =
+                self.waiting.join(Transaction { writes, items: self.items_of(row, &plan) });
+            self.items.lock(&mut held, &commit.transaction.items).await;
+            if self.waiting.commit_together(&commit, &self.inbox.store).await {
+                return Ok(Some(Outcome::Applied));
+            }
+            let Some(failed) = self.transact(roles, &commit.transaction.writes).await? else {
                 return Ok(Some(Outcome::Applied));
             };
             let refused = Refused { plan, failed };
@@ -61,13 +67,13 @@ impl Invocation<'_> {
             }
             drop(held);
             let outcome = refused.verdict(&row.key.event)?;
-            let failed = self.transact(row, job, &Plan::default(), outcome).await?;
-            return Ok(failed.is_none().then_some(outcome));
+            let (roles, writes) = self.actions(row, job, &Plan::default(), outcome).await?;
+            return Ok(self.transact(roles, &writes).await?.is_none().then_some(outcome));
         }
         Err(Setback::new(Cause::ConditionFailed, "what the handler read kept changing"))
     }
 
-    fn items_of(&self, row: &Row<Receipt>, plan: &Plan) -> Vec<String> {
+    fn items_of(&self, row: &Row<Receipt>, plan: &Plan) -> BTreeSet<String> {
         let tables = &self.inbox.config.tables;
         let actions = plan.writes.iter().map(Write::action);
         let business = actions.filter_map(|action| action.target(tables.get(&action.table_name)));
@@ -76,14 +82,13 @@ impl Invocation<'_> {
         business.chain(once).chain(version).collect()
     }
 
-    /// `None` if it committed, or else the conditions that failed.
-    async fn transact(
+    async fn actions(
         &self,
         row: &Row<Receipt>,
         job: &Job<'_>,
         plan: &Plan,
         outcome: Outcome,
-    ) -> Result<Option<BTreeMap<Role, Item>>, Setback> {
+    ) -> Result<(Vec<Role>, Vec<Write>), Setback> {
         let (store, event) = (&self.inbox.store, &row.key.event);
         let claim = row.claim(outcome, self.inbox.now(), self.inbox.config.retention);
         let is_reprocess = row.data.generation > 1;
@@ -103,9 +108,16 @@ impl Invocation<'_> {
         actions.extend(
             deliveries.iter().map(|delivery| (Role::Delivery, store.stage(delivery).write)),
         );
+        Ok(actions.into_iter().unzip())
+    }
 
-        let (roles, writes): (Vec<Role>, Vec<Write>) = actions.into_iter().unzip();
-        match store.write(&writes).await {
+    /// `None` if it committed, or else the conditions that failed.
+    async fn transact(
+        &self,
+        roles: Vec<Role>,
+        writes: &[Write],
+    ) -> Result<Option<BTreeMap<Role, Item>>, Setback> {
+        match self.inbox.store.write(writes).await {
             Ok(()) => Ok(None),
             Err(WriteError::Rejected(found)) => {
                 let failed =

@@ -1,6 +1,6 @@
 //! Commits of one batch that touch one item take turns, since DynamoDB would cancel all but one.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, PoisonError};
 
 use tokio::sync::{Mutex, OwnedMutexGuard};
@@ -12,23 +12,21 @@ pub(super) struct ItemLocks {
 
 #[derive(Default)]
 pub(super) struct Held {
-    items: Vec<String>,
+    items: BTreeSet<String>,
     guards: Vec<OwnedMutexGuard<()>>,
 }
 
 impl ItemLocks {
     /// Makes `held` hold exactly `items`. They are taken in one order, so nobody waits in a circle.
-    pub async fn lock(&self, held: &mut Held, mut items: Vec<String>) {
-        items.sort();
-        items.dedup();
-        if held.items == items {
+    pub async fn lock(&self, held: &mut Held, items: &BTreeSet<String>) {
+        if held.items == *items {
             return;
         }
         held.guards.clear();
-        for item in &items {
+        for item in items {
             held.guards.push(self.lock_of(item).lock_owned().await);
         }
-        held.items = items;
+        held.items.clone_from(items);
     }
 
     fn lock_of(&self, item: &str) -> Arc<Mutex<()>> {

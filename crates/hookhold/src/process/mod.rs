@@ -3,6 +3,7 @@
 mod attempt;
 mod commit;
 mod locks;
+mod together;
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -17,12 +18,12 @@ use hookhold_core::work::{Cause, Outcome, Setback, State};
 use tokio::sync::RwLock;
 
 use self::locks::ItemLocks;
-use crate::bodies::Room;
+use self::together::Waiting;
 use crate::handler::App;
 use crate::inbox::Inbox;
-use crate::pauses::Pauses;
 use crate::store::{RACES, StoreError};
 use crate::telemetry::{Line, Metric, Step};
+use crate::worker::Worker;
 
 pub struct Processor {
     inbox: Arc<Inbox>,
@@ -32,12 +33,11 @@ pub struct Processor {
 /// What the events of one invocation share.
 struct Invocation<'a> {
     inbox: &'a Inbox,
+    worker: Worker<'a>,
     app: &'a App,
     waker: Waker,
-    deadline: Timestamp,
-    pauses: Pauses,
-    room: Room,
     items: ItemLocks,
+    waiting: Waiting,
     /// Ordinary attempts share it. One that must run alone takes it whole.
     floor: RwLock<()>,
 }
@@ -65,17 +65,15 @@ impl Processor {
     ) -> HashSet<Key> {
         let invocation = Invocation {
             inbox: &self.inbox,
+            worker: Worker::new(&self.inbox, Step::Process, deadline),
             app: &self.app,
             waker,
-            deadline,
-            pauses: Pauses::default(),
-            room: Room::default(),
             items: ItemLocks::default(),
+            waiting: Waiting::default(),
             floor: RwLock::default(),
         };
         let events = keys.iter().filter(|key| key.part == Part::Receipt);
-        let work = events
-            .map(|key| self.inbox.work_on(Step::Process, key, deadline, invocation.process(key)));
+        let work = events.map(|key| invocation.worker.work_on(key, invocation.process(key)));
         join_all(work).await.into_iter().flatten().collect()
     }
 }
@@ -92,13 +90,13 @@ impl Invocation<'_> {
 
     async fn take_turn(&self, key: &Key) -> Result<Flow, StoreError> {
         // The pauses are needed later; reading them now saves a round trip.
-        let pauses = self.pauses.has(self.inbox, key.event.source());
+        let pauses = self.worker.is_paused(key.event.source());
         let ((row, claim), _) = futures::try_join!(self.inbox.store.event(&key.event), pauses)?;
         let Some(mut row) = row else {
             return Ok(Flow::Done);
         };
         let still_held = match row.work.held_by() {
-            Some(name) => self.pauses.has(self.inbox, name).await?,
+            Some(name) => self.worker.is_paused(name).await?,
             None => false,
         };
         match turn::decide(&row, claim.as_ref(), self.waker, still_held, self.inbox.now()) {
@@ -124,7 +122,7 @@ impl Invocation<'_> {
         self.inbox.fail(&row.key, &mut row.work, setback);
         let flow = self.record(row).await?;
         if flow == Flow::Done {
-            self.inbox.wake_after_first_failure(Step::Process, &row.key, &row.work).await;
+            self.worker.wake_after_first_failure(&row.key, &row.work).await;
         }
         Ok(flow)
     }

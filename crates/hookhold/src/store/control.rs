@@ -13,12 +13,15 @@ use super::read::Select;
 use super::{RACES, Store, StoreError, codec, decode};
 
 const PARTITION: &str = "#control";
+const GATE: &str = "gate#";
 
 /// A row that is there with its default value until somebody writes it.
-pub(crate) trait Control:
-    Clone + Default + PartialEq + Serialize + DeserializeOwned
-{
-    const KIND: &str;
+pub(crate) trait Value: Clone + Default + PartialEq + Serialize + DeserializeOwned {}
+impl<T: Clone + Default + PartialEq + Serialize + DeserializeOwned> Value for T {}
+
+/// A row of which an inbox has one.
+pub(crate) trait Control: Value {
+    const SORT_KEY: &str;
 }
 
 /// The names of the sources, handlers and destinations that an operator has paused.
@@ -51,61 +54,72 @@ pub(crate) struct Published {
 }
 
 impl Control for Paused {
-    const KIND: &str = "paused";
+    const SORT_KEY: &str = "paused";
 }
 impl Control for Swept {
-    const KIND: &str = "swept";
+    const SORT_KEY: &str = "swept";
 }
 impl Control for Published {
-    const KIND: &str = "config";
-}
-impl Control for Gate {
-    const KIND: &str = "gate#";
+    const SORT_KEY: &str = "config";
 }
 
 impl Store {
-    /// `name` is a gate's destination, and empty for the rows of which there is one.
-    pub async fn control<C: Control>(&self, name: &str) -> Result<C, StoreError> {
-        Ok(self.revised_control(name).await?.0)
-    }
-
-    async fn revised_control<C: Control>(
-        &self,
-        name: &str,
-    ) -> Result<(C, Option<Revision>), StoreError> {
-        match self.item(PARTITION, &format!("{}{name}", C::KIND)).await? {
-            Some(item) => {
-                let revision = codec::revision(&item)?;
-                Ok((decode(item)?, Some(revision)))
-            }
-            None => Ok((C::default(), None)),
-        }
+    pub async fn control<C: Control>(&self) -> Result<C, StoreError> {
+        Ok(self.value(C::SORT_KEY).await?.0)
     }
 
     /// Applies `change` to the row as it stands, with `also` in the same transaction.
     /// If nothing changes, nothing is written.
     pub async fn change_control<C: Control, R>(
         &self,
-        name: &str,
         also: Vec<Write>,
-        mut change: impl FnMut(&mut C) -> R,
+        change: impl FnMut(&mut C) -> R,
     ) -> Result<(C, R), StoreError> {
+        self.change_value(C::SORT_KEY, also, change).await
+    }
+
+    /// The same for a destination's gate.
+    pub async fn change_gate<R>(
+        &self,
+        destination: &str,
+        also: Vec<Write>,
+        change: impl FnMut(&mut Gate) -> R,
+    ) -> Result<(Gate, R), StoreError> {
+        self.change_value(&format!("{GATE}{destination}"), also, change).await
+    }
+
+    pub async fn gates(&self) -> Result<BTreeMap<String, Gate>, StoreError> {
+        let items = self.select(PARTITION, Select::Prefix(GATE)).await?;
+        let named =
+            |item| Ok((codec::string(&item, "sk")?[GATE.len()..].to_owned(), decode(item)?));
+        items.into_iter().map(named).collect()
+    }
+
+    async fn value<V: Value>(&self, sk: &str) -> Result<(V, Option<Revision>), StoreError> {
+        match self.item(PARTITION, sk).await? {
+            Some(item) => {
+                let revision = codec::revision(&item)?;
+                Ok((decode(item)?, Some(revision)))
+            }
+            None => Ok((V::default(), None)),
+        }
+    }
+
+    async fn change_value<V: Value, R>(
+        &self,
+        sk: &str,
+        also: Vec<Write>,
+        mut change: impl FnMut(&mut V) -> R,
+    ) -> Result<(V, R), StoreError> {
         for _ in 0..RACES {
-            let (before, seen) = self.revised_control::<C>(name).await?;
+            let (before, seen) = self.value::<V>(sk).await?;
             let mut after = before.clone();
             let result = change(&mut after);
-            let staged = self.stage_value(PARTITION, &format!("{}{name}", C::KIND), &after, seen);
+            let staged = self.stage_value(PARTITION, sk, &after, seen);
             if after == before || self.apply(staged, also.clone()).await? {
                 return Ok((after, result));
             }
         }
         Err(StoreError::Contended)
-    }
-
-    pub async fn gates(&self) -> Result<BTreeMap<String, Gate>, StoreError> {
-        let items = self.select(PARTITION, Select::Prefix(Gate::KIND)).await?;
-        let named =
-            |item| Ok((codec::string(&item, "sk")?[Gate::KIND.len()..].to_owned(), decode(item)?));
-        items.into_iter().map(named).collect()
     }
 }

@@ -50,13 +50,6 @@ impl From<WriteError> for StoreError {
     }
 }
 
-impl Staged {
-    /// Whether `item` is this very write, which then succeeded although its reply was lost.
-    pub fn made(revision: Revision, item: &Item) -> bool {
-        codec::revision(item) == Ok(revision)
-    }
-}
-
 impl Store {
     /// Writes `row` if nobody else has since it was read, together with `also` or not at all.
     /// `false` means that a condition failed: read again, and decide again.
@@ -83,7 +76,9 @@ impl Store {
         match self.write(&also).await {
             Ok(()) => Ok(true),
             Err(WriteError::Rejected(found)) => {
-                Ok(matches!(found.first(), Some(Some(item)) if Staged::made(staged.revision, item)))
+                // The item may be this very write, which then succeeded although its reply was lost.
+                let found = found.first().and_then(Option::as_ref);
+                Ok(found.is_some_and(|item| codec::revision(item) == Ok(staged.revision)))
             }
             Err(error) => Err(error.into()),
         }

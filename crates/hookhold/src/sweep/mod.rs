@@ -46,7 +46,7 @@ impl Sweeper {
 
     async fn sweep_once(&self, deadline: Timestamp) -> Result<(), StoreError> {
         let inbox = &*self.inbox;
-        let mut swept: Swept = inbox.store.control("").await?;
+        let mut swept: Swept = inbox.store.control().await?;
         let runs = open_runs(inbox, swept.shards).await?;
         let waking = wake(inbox, &runs, swept.at, self.period, deadline - TO_REPORT);
         let (woken, report) = join(waking, self.survey(&runs, &mut swept)).await;
@@ -60,7 +60,7 @@ impl Sweeper {
         let keep = |stored: &mut Swept| {
             *stored = Swept { shards: stored.shards.max(swept.shards), ..swept.clone() }
         };
-        inbox.store.change_control("", Vec::new(), keep).await?;
+        inbox.store.change_control(Vec::new(), keep).await?;
         woken.and(collected.unwrap_or(Ok(())))
     }
 
@@ -102,7 +102,7 @@ impl Sweeper {
         let digest = Digest::of(text).to_string();
         if swept.config_digest != digest {
             let publish = |published: &mut Published| published.text = Some(text.clone());
-            self.inbox.store.change_control("", Vec::new(), publish).await?;
+            self.inbox.store.change_control(Vec::new(), publish).await?;
             swept.config_digest = digest;
         }
         Ok(())

@@ -32,8 +32,7 @@ pub(crate) async fn wake(
     period: Duration,
     deadline: Timestamp,
 ) -> Result<usize, StoreError> {
-    let (paused, gates) =
-        futures::try_join!(inbox.store.control::<Paused>(""), inbox.store.gates())?;
+    let (paused, gates) = futures::try_join!(inbox.store.control::<Paused>(), inbox.store.gates())?;
     let standing =
         Standing { config: &inbox.config, paused: &paused.names, gates: &gates, previous_sweep };
     // A depth that cannot be had must not keep work from being woken.
@@ -83,7 +82,7 @@ async fn wake_lane(
 }
 
 pub(super) async fn reclaim(inbox: &Inbox) -> Result<(), StoreError> {
-    let shards = inbox.store.control::<Swept>("").await?.shards;
+    let shards = inbox.store.control::<Swept>().await?.shards;
     reclaim_kind::<Receipt>(inbox, Kind::Event, shards).await?;
     reclaim_kind::<Delivery>(inbox, Kind::Delivery, shards).await
 }
