@@ -67,7 +67,7 @@ pub struct Functions {
 
 impl Functions {
     /// `period` is the time between sweeps.
-    pub fn new(config: Arc<Config>, app: App, ports: Ports, period: Duration) -> Self {
+    pub(crate) fn new(config: Arc<Config>, app: App, ports: Ports, period: Duration) -> Self {
         let inbox = Arc::new(Inbox::new(config, ports));
         Self {
             ingress: Ingress::new(inbox.clone()),

@@ -68,11 +68,6 @@ fn is_text(content_type: &str) -> bool {
     TEXT.iter().any(|text| content_type.starts_with(text))
 }
 
-/// Whether `url` names this machine.
-pub(crate) fn is_loopback(url: &str) -> bool {
-    url.parse().is_ok_and(|url| hookhold_core::config::is_loopback(&url))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -106,19 +101,5 @@ mod tests {
         let event = event(&[("x-n", "1"), ("x-n", "2")], b"");
         assert_eq!(event.headers["x-n"], "1,2");
         assert_eq!(event.raw_query_string.as_deref(), Some("x=%20"));
-    }
-
-    #[test]
-    fn only_this_machine_is_loopback() {
-        assert!(
-            ["http://127.0.0.1:4566", "http://[::1]/", "http://LOCALHOST"]
-                .into_iter()
-                .all(is_loopback)
-        );
-        assert!(
-            !["https://localhost.example", "http://127.0.0.1@example.com", ""]
-                .into_iter()
-                .any(is_loopback)
-        );
     }
 }

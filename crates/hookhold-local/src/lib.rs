@@ -8,23 +8,27 @@ mod dev;
 mod functions;
 mod gateway;
 mod kit;
-mod memory;
+mod loopback;
+mod queue;
+mod sync;
 
+pub use hookhold_core::key::Key;
 pub use hookhold_core::work::{Cause, Outcome, State};
 pub use kit::{Fault, Response, Stored, TestInbox};
+
+/// As many as S3 lists at once.
+const OBJECTS_IN_A_PAGE: usize = 1000;
 
 /// For hookhold's own command line and tests. It may change in any release.
 #[doc(hidden)]
 pub mod host {
     pub use crate::database::{
-        Database, DatabaseError, DbCall, DbReply, Hook, Stream, StreamRecord, TABLE, client,
-        loopback_sdk, plain,
+        Database, DbCall, DbReply, Hook, TABLE, client, loopback_sdk, plain,
     };
-    pub use crate::dev::{Attached, Dev, DevError, DevOptions, Endpoints, attach, folder_vault};
-    pub use crate::functions::{Functions, Message, TIMEOUT};
+    pub use crate::dev::{Dev, DevError, DevOptions, Endpoints, attach, folder_vault};
+    pub use crate::functions::{Message, TIMEOUT};
     pub use crate::gateway::gateway_event;
-    pub use crate::kit::{Effect, Hold};
-    pub use crate::memory::{DelayQueue, ManualClock, MemoryBucket, MemoryLog, MemoryVault};
+    pub use crate::kit::{Effect, Hold, MemoryLog};
 }
 
 #[cfg(doctest)]

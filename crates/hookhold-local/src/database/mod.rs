@@ -16,12 +16,11 @@ use hookhold_core::time::Timestamp;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-pub use self::connector::loopback_sdk;
-pub use self::connector::{Hook, client};
+pub use self::connector::{Hook, client, loopback_sdk};
 pub(crate) use self::connector::{Turns, patient_client};
-pub use self::stream::{Stream, StreamRecord};
+pub(crate) use self::stream::{Stream, StreamRecord};
 pub use self::wire::{DbCall, DbReply, plain};
-use crate::memory::lock;
+use crate::sync::lock;
 
 /// The inbox's table.
 pub const TABLE: &str = "hookhold-inbox";
@@ -53,7 +52,7 @@ impl Database {
         Self::connect(&format!("file:/hookhold-{}?vfs=memdb", NEXT.fetch_add(1, Ordering::Relaxed)))
     }
 
-    pub fn open(file: &Path) -> Result<Self, DatabaseError> {
+    pub(crate) fn open(file: &Path) -> Result<Self, DatabaseError> {
         let name =
             file.to_str().ok_or_else(|| DatabaseError("its path is not UTF-8".to_owned()))?;
         Self::connect(name)

@@ -21,7 +21,7 @@ pub struct StreamRecord {
 }
 
 /// The one reader of a database's stream.
-pub struct Stream {
+pub(crate) struct Stream {
     database: Database,
     iterator: Value,
     untrimmed: usize,
@@ -29,7 +29,7 @@ pub struct Stream {
 
 impl Database {
     /// Drops the records so far, and reads those to come.
-    pub fn stream(&self) -> Result<Stream, DatabaseError> {
+    pub(crate) fn stream(&self) -> Result<Stream, DatabaseError> {
         self.upkeep(&format!("DELETE FROM _stream_records WHERE table_name = '{TABLE}'; {INDEX}"))?;
         let start = encode_shard_iterator(TABLE, &dynoxide::streams::shard_id(TABLE), 0);
         Ok(Stream { database: self.clone(), iterator: start.into(), untrimmed: 0 })

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::files::{create_private_folder, write_whole};
+use super::private::{create_private_folder, write_whole};
 use super::{DevError, Endpoints};
 
 const LOCK: &str = "dev.lock";

@@ -15,7 +15,7 @@ use serde_json::json;
 
 use crate::functions::Functions;
 use crate::gateway::gateway_event;
-use crate::memory::lock;
+use crate::sync::lock;
 
 /// Most clients read no reply until they have sent everything, so this much is read and dropped.
 const MOST_READ: usize = 256 * 1024 * 1024;

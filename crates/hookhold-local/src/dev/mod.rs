@@ -1,10 +1,13 @@
 //! The local host: a whole inbox in one process, with its data in one folder.
 
+mod attach;
 mod control;
 mod files;
 mod folder;
 mod front;
+mod private;
 mod pump;
+mod shelf;
 mod upkeep;
 
 use std::collections::HashMap;
@@ -23,13 +26,13 @@ use serde::{Deserialize, Serialize};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
-pub use self::control::{Attached, attach};
+pub use self::attach::attach;
 use self::files::{FolderBucket, FolderVault};
 use self::folder::{Folder, Running};
 use crate::database::{self, Database, DatabaseError, TABLE, Turns};
 use crate::functions::Functions;
-use crate::gateway::is_loopback;
-use crate::memory::DelayQueue;
+use crate::loopback::is_loopback;
+use crate::queue::DelayQueue;
 
 pub struct DevOptions {
     pub config: Arc<Config>,

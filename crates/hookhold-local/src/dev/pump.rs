@@ -15,7 +15,7 @@ use tokio::task::{Id, JoinSet};
 use super::blocking;
 use crate::database::{Database, Stream, TABLE};
 use crate::functions::{BATCH, Functions, Message};
-use crate::memory::DelayQueue;
+use crate::queue::DelayQueue;
 
 const INVOCATIONS_IN_A_LANE: usize = 8;
 const INVOCATIONS: usize = 256;

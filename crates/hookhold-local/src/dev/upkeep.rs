@@ -9,7 +9,7 @@ use super::blocking;
 use crate::agenda::LastSweep;
 use crate::database::Database;
 use crate::functions::Functions;
-use crate::memory::DelayQueue;
+use crate::queue::DelayQueue;
 
 /// The time between sweeps while there is work to wake.
 pub(super) const PERIOD: Duration = Duration::from_secs(1);

@@ -7,8 +7,9 @@ use async_trait::async_trait;
 use hookhold::host::Log;
 use tokio::sync::{Notify, Semaphore};
 
+use super::memory::MemoryLog;
 use crate::database::{Database, DbCall, DbReply, Hook};
-use crate::memory::{MemoryLog, lock};
+use crate::sync::lock;
 
 /// Something that goes wrong once, for [`TestInbox::fail_next`](super::TestInbox::fail_next).
 ///

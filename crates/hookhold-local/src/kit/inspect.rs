@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use super::TestInbox;
 use crate::database::{self, Database, DbCall, DbReply, Hook, TABLE};
-use crate::memory::lock;
+use crate::sync::lock;
 
 /// An event or a delivery, as it stands in the inbox.
 #[derive(Clone, Debug)]

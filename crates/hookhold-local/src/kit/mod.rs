@@ -2,6 +2,7 @@
 
 mod faults;
 mod inspect;
+mod memory;
 mod requests;
 mod time;
 mod transport;
@@ -20,12 +21,15 @@ use hookhold_core::time::Timestamp;
 use self::faults::Saboteur;
 pub use self::faults::{Effect, Fault, Hold};
 pub use self::inspect::Stored;
+pub use self::memory::MemoryLog;
+use self::memory::{ManualClock, MemoryBucket, MemoryVault};
 pub use self::requests::Response;
 use self::transport::Confined;
 use crate::agenda::LastSweep;
 use crate::database::{self, Database, DbCall, Stream, TABLE};
 use crate::functions::{Functions, Message};
-use crate::memory::{DelayQueue, ManualClock, MemoryBucket, MemoryVault, lock};
+use crate::queue::DelayQueue;
+use crate::sync::lock;
 
 /// The template's schedule for the sweeper.
 const PERIOD: Duration = Duration::from_secs(60);

@@ -9,7 +9,7 @@ use hookhold_core::time::Timestamp;
 use super::{Fault, PERIOD, TestInbox};
 use crate::agenda::LastSweep;
 use crate::functions::{BATCH, Message};
-use crate::memory::lock;
+use crate::sync::lock;
 
 /// Whether every invocation ran to its end.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -8,8 +8,8 @@ use hookhold::host::aws::Network;
 use hookhold::host::{Call, Target, Transport};
 use hookhold_core::outbox::Sent;
 
-use crate::gateway::is_loopback;
-use crate::memory::lock;
+use crate::loopback::is_loopback;
+use crate::sync::lock;
 
 /// Records every call, makes those to loopback, and answers the others as taken.
 pub(super) struct Confined {

@@ -1,28 +1,22 @@
-//! Ports that keep everything in memory.
+//! The kit's clock, log, bucket and vault.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::BTreeMap;
 use std::ops::Bound;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use hookhold::host::{Bucket, Clock, Log, Object, Queue, Unavailable, Vault, VaultAdmin, WakeUp};
-use hookhold_core::key::Key;
+use hookhold::host::{Bucket, Clock, Log, Object, Unavailable, Vault, VaultAdmin};
 use hookhold_core::secret::{Keyring, SecretId};
 use hookhold_core::time::Timestamp;
 use serde_json::Value;
-use tokio::sync::Notify;
 
-/// As many objects as S3 lists at once.
-pub(crate) const PAGE: usize = 1000;
-
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+use crate::OBJECTS_IN_A_PAGE;
+use crate::sync::lock;
 
 /// A clock that stands still until it is set.
-pub struct ManualClock(AtomicU64);
+pub(super) struct ManualClock(AtomicU64);
 
 impl ManualClock {
     pub fn new(now: Timestamp) -> Self {
@@ -83,7 +77,7 @@ pub struct MemoryBucket {
 }
 
 impl MemoryBucket {
-    pub fn new(clock: Arc<dyn Clock>) -> Self {
+    pub(super) fn new(clock: Arc<dyn Clock>) -> Self {
         Self { clock, objects: Mutex::default(), service: Service::default() }
     }
 
@@ -127,7 +121,7 @@ impl Bucket for MemoryBucket {
         self.service.call("the bucket")?;
         let objects = lock(&self.objects);
         let later = objects.range::<str, _>((Bound::Excluded(after), Bound::Unbounded));
-        let page = later.filter(|(name, _)| name.starts_with(prefix)).take(PAGE);
+        let page = later.filter(|(name, _)| name.starts_with(prefix)).take(OBJECTS_IN_A_PAGE);
         Ok(page.map(|(name, &(_, written))| Object { name: name.clone(), written }).collect())
     }
 }
@@ -139,7 +133,7 @@ pub struct MemoryVault {
 }
 
 impl MemoryVault {
-    pub fn new(clock: Arc<dyn Clock>) -> Self {
+    pub(super) fn new(clock: Arc<dyn Clock>) -> Self {
         Self { clock, keyrings: Mutex::default(), service: Service::default() }
     }
 
@@ -184,75 +178,5 @@ impl VaultAdmin for MemoryVault {
 
     async fn list(&self) -> Result<Vec<(SecretId, Timestamp)>, Unavailable> {
         Ok(lock(&self.keyrings).iter().map(|(id, &(_, changed))| (id.clone(), changed)).collect())
-    }
-}
-
-/// Holds each key once, for the earliest time that it was asked for.
-pub struct DelayQueue {
-    clock: Arc<dyn Clock>,
-    waiting: Mutex<Waiting>,
-    arrival: Notify,
-}
-
-#[derive(Default)]
-struct Waiting {
-    by_time: BTreeSet<(Timestamp, Key)>,
-    by_key: HashMap<Key, Timestamp>,
-    sent: u64,
-}
-
-impl DelayQueue {
-    pub fn new(clock: Arc<dyn Clock>) -> Self {
-        Self { clock, waiting: Mutex::default(), arrival: Notify::new() }
-    }
-
-    pub fn next_due(&self) -> Option<Timestamp> {
-        lock(&self.waiting).by_time.first().map(|&(due, _)| due)
-    }
-
-    /// Removes the keys whose time has come.
-    pub fn take_due(&self) -> Vec<Key> {
-        let (mut waiting, now, mut keys) = (lock(&self.waiting), self.clock.now(), Vec::new());
-        while waiting.by_time.first().is_some_and(|&(due, _)| due <= now)
-            && let Some((_, key)) = waiting.by_time.pop_first()
-        {
-            waiting.by_key.remove(&key);
-            keys.push(key);
-        }
-        keys
-    }
-
-    /// Loses every message.
-    pub fn purge(&self) {
-        let mut waiting = lock(&self.waiting);
-        *waiting = Waiting { sent: waiting.sent, ..Waiting::default() };
-    }
-
-    /// How many wake-ups it was ever given.
-    pub fn sent(&self) -> u64 {
-        lock(&self.waiting).sent
-    }
-
-    pub(crate) async fn arrival(&self) {
-        self.arrival.notified().await;
-    }
-}
-
-#[async_trait]
-impl Queue for DelayQueue {
-    async fn send(&self, batch: &[WakeUp]) -> Result<(), Unavailable> {
-        let (mut waiting, now) = (lock(&self.waiting), self.clock.now());
-        for WakeUp { key, delay } in batch {
-            let mut due = now + *delay;
-            if let Some(&earlier) = waiting.by_key.get(key) {
-                waiting.by_time.remove(&(earlier, key.clone()));
-                due = due.min(earlier);
-            }
-            waiting.by_key.insert(key.clone(), due);
-            waiting.by_time.insert((due, key.clone()));
-            waiting.sent += 1;
-        }
-        self.arrival.notify_one();
-        Ok(())
     }
 }
