@@ -8,6 +8,7 @@ use hookhold_core::work::{GRACE, State};
 use serde_json::json;
 
 use crate::database::{CONTROL, Database, DatabaseError, TABLE};
+use crate::queue::DelayQueue;
 
 /// The work that a sweep wakes.
 const WOKEN: [(Kind, State); 5] = [
@@ -23,11 +24,24 @@ const WOKEN: [(Kind, State); 5] = [
 pub(crate) struct LastSweep {
     pub at: Timestamp,
     /// The count of [`Database::writes`] when it began.
-    pub writes: u64,
-    pub woke_work: bool,
+    writes: u64,
+    /// Whether it woke work, or failed and may have missed some.
+    left_work: bool,
 }
 
 impl LastSweep {
+    /// Runs `sweep`, which begins `at` and gives whether it succeeded.
+    pub async fn of(
+        sweep: impl Future<Output = bool>,
+        at: Timestamp,
+        database: &Database,
+        queue: &DelayQueue,
+    ) -> Self {
+        let (writes, sent) = (*database.writes().borrow(), queue.sent());
+        let succeeded = sweep.await;
+        Self { at, writes, left_work: !succeeded || queue.sent() > sent }
+    }
+
     /// The first time at which work is due that this sweep has not already passed over, as it does
     /// with that of a paused or held destination.
     pub fn next_due(
@@ -35,7 +49,7 @@ impl LastSweep {
         database: &Database,
         config: &Config,
     ) -> Result<Option<Timestamp>, DatabaseError> {
-        let is_outdated = self.woke_work || *database.writes().borrow() != self.writes;
+        let is_outdated = self.left_work || *database.writes().borrow() != self.writes;
         let is_news = |due: &Timestamp| *due > self.at || is_outdated;
         let mut next = probes(database)?.into_iter().filter(is_news).min();
         for (kind, state, shard) in partitions(config) {

@@ -4,7 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hookhold::App;
-use hookhold::host::{Batch, Dispatcher, Inbox, Ingress, Ports, Processor, StoreError, Sweeper};
+use hookhold::host::{
+    Batch, Dispatcher, GatewayReply, GatewayRequest, Inbox, Ingress, Ports, Processor, StoreError,
+    Sweeper,
+};
 use hookhold_core::config::Config;
 use hookhold_core::index::Kind;
 use hookhold_core::key::Key;
@@ -16,6 +19,13 @@ use crate::database::StreamRecord;
 pub const TIMEOUT: Duration = Duration::from_secs(60);
 /// The template's batch size.
 pub(crate) const BATCH: usize = 100;
+
+/// One of the four event source mappings. A batch comes from one.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Mapping {
+    kind: Kind,
+    from_queue: bool,
+}
 
 /// One record of a batch.
 #[derive(Clone, Debug)]
@@ -32,9 +42,8 @@ impl Message {
         }
     }
 
-    /// Which of the four event source mappings carries it. A batch comes from one.
-    pub(crate) fn mapping(&self) -> (Kind, bool) {
-        (Kind::of(self.key()), matches!(self, Self::Queue(_)))
+    pub(crate) fn mapping(&self) -> Mapping {
+        Mapping { kind: Kind::of(self.key()), from_queue: matches!(self, Self::Queue(_)) }
     }
 
     fn id(&self) -> String {
@@ -57,6 +66,8 @@ impl Message {
 }
 
 /// One instance of each function.
+///
+/// Their futures are boxed, because the SDK's are too large for a test's stack to hold many.
 pub struct Functions {
     pub inbox: Arc<Inbox>,
     pub ingress: Ingress,
@@ -78,6 +89,10 @@ impl Functions {
         }
     }
 
+    pub(crate) async fn receive(&self, event: GatewayRequest) -> GatewayReply {
+        Box::pin(self.ingress.handle(event)).await
+    }
+
     /// Invokes the processor or the dispatcher, as the first key calls for, and gives the messages
     /// that it reports as failed.
     pub async fn invoke(&self, messages: &[Message]) -> Vec<Message> {
@@ -85,9 +100,9 @@ impl Functions {
         let batch: Batch =
             serde_json::from_value(json!({ "Records": records })).expect("messages make a batch");
         let deadline = self.inbox.now() + TIMEOUT;
-        let reply = match messages.first().map(Message::mapping) {
-            Some((Kind::Delivery, _)) => self.dispatcher.handle(batch, deadline).await,
-            _ => self.processor.handle(batch, deadline).await,
+        let reply = match messages.first().map(|message| message.mapping().kind) {
+            Some(Kind::Delivery) => Box::pin(self.dispatcher.handle(batch, deadline)).await,
+            _ => Box::pin(self.processor.handle(batch, deadline)).await,
         };
         let has_failed = |id: String| {
             reply.batch_item_failures.iter().any(|failure| failure.item_identifier == id)
@@ -96,6 +111,6 @@ impl Functions {
     }
 
     pub async fn sweep(&self) -> Result<(), StoreError> {
-        self.sweeper.sweep(self.inbox.now() + TIMEOUT).await
+        Box::pin(self.sweeper.sweep(self.inbox.now() + TIMEOUT)).await
     }
 }

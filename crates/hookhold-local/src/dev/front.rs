@@ -47,7 +47,7 @@ async fn receive(State(front): State<Arc<Front>>, request: Request) -> Response 
     }
     let event = gateway_event(&head.method, &head.uri, &head.headers, &body);
     // As on Lambda, the invocation goes on when its caller hangs up.
-    match tokio::spawn(async move { front.functions.ingress.handle(event).await }).await {
+    match tokio::spawn(async move { front.functions.receive(event).await }).await {
         Ok(reply) => {
             let mut response =
                 (AppendHeaders(reply.headers), Body::from(reply.body)).into_response();

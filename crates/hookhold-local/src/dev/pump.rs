@@ -8,13 +8,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hookhold::ItemKey;
-use hookhold_core::index::Kind;
 use hookhold_core::key::Key;
 use tokio::task::{Id, JoinSet};
 
 use super::blocking;
 use crate::database::{Database, Stream, TABLE};
-use crate::functions::{BATCH, Functions, Message};
+use crate::functions::{BATCH, Functions, Mapping, Message};
 use crate::queue::DelayQueue;
 
 const INVOCATIONS_IN_A_LANE: usize = 8;
@@ -22,7 +21,7 @@ const INVOCATIONS: usize = 256;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct LaneName {
-    mapping: (Kind, bool),
+    mapping: Mapping,
     /// A destination, or a source and a type.
     subject: String,
 }
@@ -68,7 +67,9 @@ pub(super) async fn run(
             _ = writes.changed() => {}
             () = queue.arrival() => {}
             () = tokio::time::sleep(wait) => {}
-            Some(ended) = pump.invocations.join_next_with_id() => pump.end(ended.map_or_else(|error| error.id(), |(id, ())| id)),
+            Some(ended) = pump.invocations.join_next_with_id() => {
+                pump.end(ended.map_or_else(|error| error.id(), |(id, ())| id));
+            }
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use hookhold::host::{Clock, SystemClock};
+use hookhold::host::{Clock, SWEEP_PERIOD, SystemClock};
 use tokio::time::sleep;
 
 use super::blocking;
@@ -11,17 +11,14 @@ use crate::database::Database;
 use crate::functions::Functions;
 use crate::queue::DelayQueue;
 
-/// The time between sweeps while there is work to wake.
+/// The time between sweeps while there is work to wake. With none, it is that on AWS.
 pub(super) const PERIOD: Duration = Duration::from_secs(1);
-/// The time between sweeps while there is none, which is that on AWS.
-const IDLE_PERIOD: Duration = Duration::from_secs(60);
 const EXPIRE_EVERY: Duration = Duration::from_secs(60 * 60);
 
 pub(super) async fn sweep(functions: &Functions, database: &Database, queue: &DelayQueue) {
     loop {
-        let (at, writes, sent) = (SystemClock.now(), *database.writes().borrow(), queue.sent());
-        let failed = functions.sweep().await.is_err();
-        let last = LastSweep { at, writes, woke_work: failed || queue.sent() > sent };
+        let sweep = async { functions.sweep().await.is_ok() };
+        let last = LastSweep::of(sweep, SystemClock.now(), database, queue).await;
         until_needed(last, functions, database).await;
     }
 }
@@ -35,7 +32,7 @@ async fn until_needed(last: LastSweep, functions: &Functions, database: &Databas
         let Ok(due) = blocking(move || last.next_due(&database, inbox.config())).await else {
             return;
         };
-        let idle_ends = last.at + IDLE_PERIOD;
+        let idle_ends = last.at + SWEEP_PERIOD;
         let wait = due.map_or(idle_ends, |due| due.min(idle_ends)).since(SystemClock.now());
         if wait <= PERIOD {
             return sleep(wait).await;

@@ -183,8 +183,7 @@ impl Saboteur {
             };
             (result, INVOCATION.with(|invocation| invocation.lines.take()))
         };
-        // Boxed, because the SDK's futures are too large for a test's stack to hold many.
-        INVOCATION.scope(invocation, Box::pin(run)).await
+        INVOCATION.scope(invocation, run).await
     }
 
     fn effect_on(&self, call: &DbCall) -> Option<Effect> {

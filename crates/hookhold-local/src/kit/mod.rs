@@ -10,10 +10,9 @@ mod transport;
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use hookhold::App;
-use hookhold::host::{Clock, Ports, SystemClock};
+use hookhold::host::{Clock, Ports, SWEEP_PERIOD, SystemClock};
 use hookhold_core::config::Config;
 use hookhold_core::secret::{Owner, Secret, SecretId};
 use hookhold_core::time::Timestamp;
@@ -31,8 +30,6 @@ use crate::functions::{Functions, Message};
 use crate::queue::DelayQueue;
 use crate::sync::lock;
 
-/// The template's schedule for the sweeper.
-const PERIOD: Duration = Duration::from_secs(60);
 /// What destinations and remote handlers are signed with, unless a test sets a secret.
 const MADE_UP_SECRET: &str = "whsec_aG9va2hvbGQtdGVzdC1raXQtc2VjcmV0";
 
@@ -98,7 +95,7 @@ struct Deployment {
 impl Deployment {
     fn new(app: App, config: Arc<Config>, ports: Ports) -> Self {
         let functions =
-            Arc::new(Functions::new(config.clone(), app.clone(), ports.clone(), PERIOD));
+            Arc::new(Functions::new(config.clone(), app.clone(), ports.clone(), SWEEP_PERIOD));
         Self { app, config, ports, functions }
     }
 }

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use hookhold::host::{Clock, StoreError};
+use hookhold::host::{Clock, SWEEP_PERIOD, StoreError};
 use hookhold_core::time::Timestamp;
 
-use super::{Fault, PERIOD, TestInbox};
+use super::{Fault, TestInbox};
 use crate::agenda::LastSweep;
 use crate::functions::{BATCH, Message};
 use crate::sync::lock;
@@ -36,8 +36,8 @@ impl TestInbox {
         let end = self.now() + time;
         self.drain().await;
         // The pass over the bucket that an earlier sweep began must end before another can begin.
-        if time > PERIOD && !self.bucket.names().is_empty() {
-            self.run_until(end - PERIOD).await;
+        if time > SWEEP_PERIOD && !self.bucket.names().is_empty() {
+            self.run_until(end - SWEEP_PERIOD).await;
         }
         self.run_until(end).await;
     }
@@ -45,7 +45,7 @@ impl TestInbox {
     /// Ends with a sweep at `end`.
     async fn run_until(&self, end: Timestamp) {
         loop {
-            let earliest_sweep = lock(&self.last_sweep).at + PERIOD;
+            let earliest_sweep = lock(&self.last_sweep).at + SWEEP_PERIOD;
             let sweep = self.next_due().map_or(end, |due| due.max(earliest_sweep).min(end));
             let next = self.queue.next_due().map_or(sweep, |due| due.min(sweep));
             self.clock.set(next.max(self.now()));
@@ -124,11 +124,13 @@ impl TestInbox {
 
     /// One invocation of the sweeper; `None` if it was stopped. Its wake-ups stay in the queue.
     pub async fn sweep(&self) -> Option<Result<(), StoreError>> {
-        let (at, writes, sent) =
-            (self.now(), *self.database().writes().borrow(), self.queue.sent());
-        let (swept, _) = self.saboteur.invoke(self.functions().sweep()).await;
-        let woke_work = self.queue.sent() > sent || swept != Some(Ok(()));
-        *lock(&self.last_sweep) = LastSweep { at, writes, woke_work };
+        let mut swept = None;
+        let sweep = async {
+            (swept, _) = self.saboteur.invoke(self.functions().sweep()).await;
+            matches!(swept, Some(Ok(())))
+        };
+        let last = LastSweep::of(sweep, self.now(), self.database(), &self.queue).await;
+        *lock(&self.last_sweep) = last;
         swept
     }
 }
