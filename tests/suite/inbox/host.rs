@@ -222,6 +222,9 @@ async fn a_start_that_cannot_work_says_why() {
     assert!(refusal(plain()).await.contains("another `hookhold dev`"));
     assert_eq!(&attach(data.path()).await.unwrap().endpoints, dev.endpoints());
     drop(dev);
-    let config = Arc::new(Config::parse("tables.counters.key = 'other'").unwrap());
-    assert!(refusal(DevOptions { config, ..plain() }).await.contains("other keys"));
+    for keys in ["key = 'other'", "key = 'id', key_type = 'number'", "key = 'id', sort_key = 'at'"]
+    {
+        let config = Arc::new(Config::parse(&format!("tables.counters = {{ {keys} }}")).unwrap());
+        assert!(refusal(DevOptions { config, ..plain() }).await.contains("other keys"), "{keys}");
+    }
 }

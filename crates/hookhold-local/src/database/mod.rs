@@ -1,6 +1,7 @@
 //! Embedded DynamoDB, spoken to in DynamoDB's own JSON.
 
 mod connector;
+mod expiry;
 mod stream;
 mod tables;
 mod wire;
@@ -12,7 +13,6 @@ use std::sync::{Arc, Mutex};
 use dynoxide::DynoxideError;
 use dynoxide::storage::Storage;
 use hookhold::ItemKey;
-use hookhold_core::time::Timestamp;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
@@ -40,8 +40,8 @@ impl From<DynoxideError> for DatabaseError {
 #[derive(Clone)]
 pub struct Database {
     engine: dynoxide::Database,
-    /// A second connection, for upkeep of the stream that dynoxide has no call for.
-    upkeep: Arc<Mutex<Storage>>,
+    /// A second connection, for the work on the stream and on expiry that dynoxide has no call for.
+    sqlite: Arc<Mutex<Storage>>,
     writes: watch::Sender<u64>,
 }
 
@@ -60,13 +60,12 @@ impl Database {
 
     fn connect(name: &str) -> Result<Self, DatabaseError> {
         let engine = dynoxide::Database::new(name)?;
-        let upkeep = Arc::new(Mutex::new(Storage::new(name)?));
-        Ok(Self { engine, upkeep, writes: watch::Sender::new(0) })
+        let sqlite = Arc::new(Mutex::new(Storage::new(name)?));
+        Ok(Self { engine, sqlite, writes: watch::Sender::new(0) })
     }
 
-    fn upkeep(&self, sql: &str) -> Result<(), DatabaseError> {
-        let done = lock(&self.upkeep).conn().execute_batch(sql);
-        done.map_err(|error| DatabaseError(error.to_string()))
+    fn run_sql(&self, sql: &str) -> Result<(), DatabaseError> {
+        Ok(lock(&self.sqlite).conn().execute_batch(sql).map_err(DynoxideError::from)?)
     }
 
     /// Answers a request as DynamoDB would.
@@ -123,30 +122,5 @@ impl Database {
         let attributes = key.attributes().map_err(|error| DatabaseError(format!("{error:?}")))?;
         let reply = self.ask("GetItem", json!({ "TableName": key.table(), "Key": attributes }))?;
         Ok(reply.get("Item").map(plain))
-    }
-
-    /// Deletes from the inbox's table what TTL would have by `now`.
-    pub fn expire(&self, now: Timestamp) -> Result<(), DatabaseError> {
-        let (expired, values) =
-            ("expires <= :now", json!({ ":now": { "N": now.secs().to_string() } }));
-        let scan = json!({
-            "TableName": TABLE,
-            "ProjectionExpression": "pk, sk",
-            "FilterExpression": expired,
-            "ExpressionAttributeValues": values,
-        });
-        for row in self.items("Scan", scan)? {
-            let request = json!({
-                "TableName": TABLE,
-                "Key": { "pk": { "S": row["pk"] }, "sk": { "S": row["sk"] } },
-                "ConditionExpression": expired,
-                "ExpressionAttributeValues": values,
-            });
-            match self.run(&DbCall { operation: "DeleteItem".to_owned(), request }) {
-                Ok(_) | Err(DynoxideError::ConditionalCheckFailedException(..)) => {}
-                Err(error) => return Err(error.into()),
-            }
-        }
-        Ok(())
     }
 }

@@ -30,7 +30,9 @@ pub(crate) struct Stream {
 impl Database {
     /// Drops the records so far, and reads those to come.
     pub(crate) fn stream(&self) -> Result<Stream, DatabaseError> {
-        self.upkeep(&format!("DELETE FROM _stream_records WHERE table_name = '{TABLE}'; {INDEX}"))?;
+        self.run_sql(&format!(
+            "DELETE FROM _stream_records WHERE table_name = '{TABLE}'; {INDEX}"
+        ))?;
         let start = encode_shard_iterator(TABLE, &dynoxide::streams::shard_id(TABLE), 0);
         Ok(Stream { database: self.clone(), iterator: start.into(), untrimmed: 0 })
     }
@@ -61,7 +63,7 @@ impl Stream {
         let position = self.iterator.as_str().and_then(decode_shard_iterator);
         let sequence = position.map_or(0, |(_table, _shard, sequence)| sequence);
         self.untrimmed = 0;
-        self.database.upkeep(&format!(
+        self.database.run_sql(&format!(
             "DELETE FROM _stream_records WHERE table_name = '{TABLE}' AND CAST(sequence_number AS INTEGER) < {sequence}"
         ))
     }
@@ -97,8 +99,8 @@ mod tests {
         [0, TRIM_EVERY].into_iter().for_each(put);
 
         assert_eq!(stream.read().unwrap().len(), 1, "only the insertion passes the filter");
-        let upkeep = database.upkeep.lock().unwrap();
-        let kept = upkeep
+        let sqlite = database.sqlite.lock().unwrap();
+        let kept = sqlite
             .conn()
             .query_row("SELECT count(*) FROM _stream_records", [], |row| row.get::<_, i64>(0));
         assert!(kept.unwrap() <= 3);

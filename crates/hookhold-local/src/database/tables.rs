@@ -14,37 +14,39 @@ impl Database {
                 "`{TABLE}` is the local inbox's own table: rename yours"
             )));
         }
-        if self.keys_of(TABLE).is_none() {
-            self.ask("CreateTable", inbox_table())?;
-        }
-        if self.ask("DescribeTimeToLive", json!({ "TableName": TABLE }))?["TimeToLiveDescription"]["TimeToLiveStatus"]
-            != "ENABLED"
-        {
-            let ttl = json!({ "AttributeName": "expires", "Enabled": true });
-            self.ask(
-                "UpdateTimeToLive",
-                json!({ "TableName": TABLE, "TimeToLiveSpecification": ttl }),
-            )?;
-        }
-        for (name, table) in &config.tables {
-            let wanted = user_table(name, table);
-            match self.keys_of(name) {
-                None => drop(self.ask("CreateTable", wanted)?),
-                Some(keys) if keys == wanted["KeySchema"] => {}
-                Some(_) => {
-                    return Err(DatabaseError(format!(
-                        "table `{name}` exists with other keys than hookhold.toml gives it, and a table's keys \
-                         cannot change: restore them, or delete the data folder to start afresh"
-                    )));
-                }
-            }
-        }
-        Ok(())
+        self.provide(TABLE, inbox_table())?;
+        let ttl = json!({ "AttributeName": "expires", "Enabled": true });
+        self.ask(
+            "UpdateTimeToLive",
+            json!({ "TableName": TABLE, "TimeToLiveSpecification": ttl }),
+        )?;
+        self.index_expiry()?;
+        config
+            .tables
+            .iter()
+            .try_for_each(|(name, table)| self.provide(name, user_table(name, table)))
     }
 
-    fn keys_of(&self, table: &str) -> Option<Value> {
-        let mut described = self.ask("DescribeTable", json!({ "TableName": table })).ok()?;
-        Some(described["Table"]["KeySchema"].take())
+    /// Creates the table of a `CreateTable` request, or checks the keys of the one that is there.
+    fn provide(&self, name: &str, wanted: Value) -> Result<(), DatabaseError> {
+        // `DescribeTable` would count and measure every item.
+        let Some(stored) = self.engine.get_table_metadata(name)? else {
+            return self.ask("CreateTable", wanted).map(drop);
+        };
+        let [keys, definitions] = [stored.key_schema, stored.attribute_definitions]
+            .map(|text| serde_json::from_str::<Vec<Value>>(&text).unwrap_or_default());
+        // An index that the user has added brings definitions of its own.
+        let mut wanted_definitions =
+            wanted["AttributeDefinitions"].as_array().into_iter().flatten();
+        if wanted["KeySchema"].as_array() == Some(&keys)
+            && wanted_definitions.all(|definition| definitions.contains(definition))
+        {
+            return Ok(());
+        }
+        Err(DatabaseError(format!(
+            "table `{name}` exists with other keys than hookhold.toml gives it, and a table's keys \
+             cannot change: restore them, or delete the data folder to start afresh"
+        )))
     }
 }
 

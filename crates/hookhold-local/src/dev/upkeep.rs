@@ -1,6 +1,6 @@
 //! The schedule's part, and TTL's.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use hookhold::host::{Clock, SWEEP_PERIOD, SystemClock};
 use tokio::time::sleep;
@@ -14,6 +14,9 @@ use crate::queue::DelayQueue;
 /// The time between sweeps while there is work to wake. With none, it is that on AWS.
 pub(super) const PERIOD: Duration = Duration::from_secs(1);
 const EXPIRE_EVERY: Duration = Duration::from_secs(60 * 60);
+/// In a folder that lay unused, everything expires at once. Resting this many times as long as a
+/// page took leaves the database to requests and commands.
+const REST_AFTER_EXPIRING: u32 = 4;
 
 pub(super) async fn sweep(functions: &Functions, database: &Database, queue: &DelayQueue) {
     loop {
@@ -47,9 +50,15 @@ async fn until_needed(last: LastSweep, functions: &Functions, database: &Databas
 pub(super) async fn expire(database: &Database) {
     loop {
         let database = database.clone();
-        if let Err(error) = blocking(move || database.expire(SystemClock.now())).await {
-            tracing::warn!(%error, "expired items stay until the next pass");
-        }
-        sleep(EXPIRE_EVERY).await;
+        let began = Instant::now();
+        let pause = match blocking(move || database.expire_some(SystemClock.now())).await {
+            Ok(true) => began.elapsed() * REST_AFTER_EXPIRING,
+            Ok(false) => EXPIRE_EVERY,
+            Err(error) => {
+                tracing::warn!(%error, "expired items stay until the next pass");
+                EXPIRE_EVERY
+            }
+        };
+        sleep(pause).await;
     }
 }

@@ -50,7 +50,7 @@ impl TestInbox {
             let next = self.queue.next_due().map_or(sweep, |due| due.min(sweep));
             self.clock.set(next.max(self.now()));
             if next == end {
-                self.database().expire(end).expect("the inbox's table can be written");
+                while self.database().expire_some(end).expect("the inbox's table can be written") {}
             }
             let undone = std::mem::take(&mut *lock(&self.undone));
             self.pump(undone).await;
