@@ -228,3 +228,34 @@ async fn a_start_that_cannot_work_says_why() {
         assert!(refusal(DevOptions { config, ..plain() }).await.contains("other keys"), "{keys}");
     }
 }
+
+#[cfg(unix)]
+#[tokio::test]
+async fn in_a_folder_that_others_can_enter_they_can_read_no_event() {
+    use std::os::unix::fs::PermissionsExt as _;
+    let data = tempfile::tempdir().unwrap();
+    std::fs::set_permissions(data.path(), std::fs::Permissions::from_mode(0o755)).unwrap();
+    let dev = start(data.path(), counting(), "").await;
+
+    assert_eq!(post(&dev, order(1, 3).to_string()).await.0, 202);
+
+    for name in ["dynamodb.sqlite", "dynamodb.sqlite-wal", "dev.json", "secrets"] {
+        let mode = data.path().join(name).metadata().unwrap().permissions().mode();
+        assert_eq!(mode & 0o077, 0, "{name}");
+    }
+}
+
+#[tokio::test]
+async fn git_ignores_a_data_folder_that_hookhold_made_and_no_other() {
+    let project = tempfile::tempdir().unwrap();
+    let [of_secrets, of_dev] = ["secrets-first", "dev-first"].map(|name| project.path().join(name));
+
+    start(&of_secrets, counting(), "").await;
+    Dev::start(options(&of_dev, counting(), "")).await.unwrap();
+    start(project.path(), counting(), "").await;
+
+    let ignored = |folder: &Path| std::fs::read_to_string(folder.join(".gitignore")).ok();
+    assert_eq!(ignored(&of_secrets).as_deref(), Some("*\n"));
+    assert_eq!(ignored(&of_dev).as_deref(), Some("*\n"));
+    assert_eq!(ignored(project.path()), None);
+}

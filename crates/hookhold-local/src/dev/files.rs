@@ -15,7 +15,7 @@ pub(super) struct FolderBucket(Shelf);
 
 impl FolderBucket {
     pub fn new(data: &Path) -> Self {
-        Self(Shelf(data.join("bucket")))
+        Self(Shelf::new(data, "bucket"))
     }
 }
 
@@ -53,7 +53,7 @@ pub(super) struct FolderVault(Shelf);
 
 impl FolderVault {
     pub fn new(data: &Path) -> Self {
-        Self(Shelf(data.join("secrets")))
+        Self(Shelf::new(data, "secrets"))
     }
 }
 

@@ -7,9 +7,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::private::{create_private_folder, write_whole};
+use super::private::{create_data_folder, create_private_file, write_whole};
 use super::{DevError, Endpoints};
 
+const DATABASE: &str = "dynamodb.sqlite";
 const LOCK: &str = "dev.lock";
 const RUNNING: &str = "dev.json";
 /// A command that looks for a `dev` holds the lock for a moment, so one refusal proves nothing.
@@ -34,7 +35,9 @@ pub(super) struct Folder {
 impl Folder {
     pub fn take(path: &Path) -> Result<Self, DevError> {
         let failed = |error| DevError::Folder(path.to_owned(), error);
-        create_private_folder(path).map_err(failed)?;
+        create_data_folder(path).map_err(failed)?;
+        // SQLite would let everybody read it. Its journal takes this file's mode.
+        create_private_file(&path.join(DATABASE)).map_err(failed)?;
         let lock =
             File::options().create(true).append(true).open(path.join(LOCK)).map_err(failed)?;
         for _ in 0..LOCK_TRIES {
@@ -52,7 +55,7 @@ impl Folder {
     }
 
     pub fn database(&self) -> PathBuf {
-        self.path.join("dynamodb.sqlite")
+        self.path.join(DATABASE)
     }
 
     pub fn announce(&self, running: &Running) -> Result<(), DevError> {

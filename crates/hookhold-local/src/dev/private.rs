@@ -1,9 +1,29 @@
-//! Files and folders that only their owner can read.
+//! Keeping secrets and payloads from other users, and out of version control.
 
+use std::fs::File;
 use std::io::{self, Write as _};
 use std::path::Path;
 
-pub(super) fn create_private_folder(path: &Path) -> io::Result<()> {
+/// A folder that is there already may hold the user's own files, and is left as it is.
+pub(super) fn create_data_folder(path: &Path) -> io::Result<()> {
+    if path.is_dir() {
+        return Ok(());
+    }
+    write_whole(&path.join(".gitignore"), b"*\n")
+}
+
+/// Makes an empty file that only its owner can read, unless there is one.
+pub(super) fn create_private_file(file: &Path) -> io::Result<()> {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    match options.write(true).create_new(true).open(file) {
+        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
+        _ => Ok(()),
+    }
+}
+
+fn create_private_folder(path: &Path) -> io::Result<()> {
     let mut builder = std::fs::DirBuilder::new();
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);

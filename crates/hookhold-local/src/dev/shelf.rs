@@ -8,7 +8,7 @@ use bytes::Bytes;
 use hookhold::host::{Object, Unavailable};
 
 use super::blocking;
-use super::private::write_whole;
+use super::private::{create_data_folder, write_whole};
 
 /// Every file's name ends so. A folder's cannot, since dots are escaped.
 const SUFFIX: &str = ".data";
@@ -36,16 +36,23 @@ pub(super) fn path_of(name: &str) -> String {
     path + SUFFIX
 }
 
-/// Files by name, under one folder.
-pub(super) struct Shelf(pub PathBuf);
+/// Files by name, under one folder of the data folder.
+pub(super) struct Shelf {
+    data: PathBuf,
+    root: PathBuf,
+}
 
 impl Shelf {
+    pub fn new(data: &Path, name: &str) -> Self {
+        Self { data: data.to_owned(), root: data.join(name) }
+    }
+
     async fn with<T: Send + 'static>(
         &self,
         name: &str,
         work: impl FnOnce(&Path) -> io::Result<T> + Send + 'static,
     ) -> Result<Option<T>, Unavailable> {
-        let file = self.0.join(path_of(name));
+        let file = self.root.join(path_of(name));
         match blocking(move || work(&file)).await {
             Ok(result) => Ok(Some(result)),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
@@ -54,12 +61,13 @@ impl Shelf {
     }
 
     fn failed(&self, error: &io::Error) -> Unavailable {
-        Unavailable::during(&self.0.display().to_string(), error)
+        Unavailable::during(&self.root.display().to_string(), error)
     }
 
     pub async fn put(&self, name: &str, bytes: Bytes) -> Result<(), Unavailable> {
-        let file = self.0.join(path_of(name));
-        blocking(move || write_whole(&file, &bytes)).await.map_err(|error| self.failed(&error))
+        let (data, file) = (self.data.clone(), self.root.join(path_of(name)));
+        let write = move || create_data_folder(&data).and_then(|()| write_whole(&file, &bytes));
+        blocking(write).await.map_err(|error| self.failed(&error))
     }
 
     pub async fn get(&self, name: &str) -> Result<Option<Vec<u8>>, Unavailable> {
@@ -78,7 +86,7 @@ impl Shelf {
 
     /// Those whose names begin with `prefix`, in order.
     pub async fn list(&self, prefix: &str) -> Result<Vec<Object>, Unavailable> {
-        let (root, prefix) = (self.0.clone(), prefix.to_owned());
+        let (root, prefix) = (self.root.clone(), prefix.to_owned());
         let found = blocking(move || {
             let mut objects = Vec::new();
             walk(&root, "", &prefix, &mut objects)?;
