@@ -259,3 +259,28 @@ async fn git_ignores_a_data_folder_that_hookhold_made_and_no_other() {
     assert_eq!(ignored(&of_dev).as_deref(), Some("*\n"));
     assert_eq!(ignored(project.path()), None);
 }
+
+#[tokio::test]
+async fn a_web_page_gets_nothing_from_the_control_port() {
+    let data = tempfile::tempdir().unwrap();
+    let dev = start(data.path(), counting(), "").await;
+    let status = async |request: reqwest::RequestBuilder| {
+        let response = request.send().await.unwrap();
+        assert!(!response.headers().contains_key("access-control-allow-origin"));
+        response.status().as_u16()
+    };
+
+    for (path, header, value, body) in [
+        ("/", "x-amz-target", "DynamoDB_20120810.Scan", r#"{"TableName": "counters"}"#),
+        ("/wake", "content-type", "application/json", "[]"),
+    ] {
+        let url = format!("{}{path}", dev.endpoints().dynamodb);
+        let without_header = || client().post(&url).body(body);
+        let whole = || without_header().header(header, value);
+
+        assert!(status(whole()).await < 300, "{path}");
+        assert_eq!(status(whole().header("host", "page.example")).await, 403, "{path}");
+        assert!(status(without_header()).await >= 400, "{path}");
+        assert_eq!(status(client().request(http::Method::OPTIONS, &url)).await, 405, "{path}");
+    }
+}
