@@ -41,6 +41,10 @@ impl Database {
 impl Stream {
     /// The records since the last call that pass a filter.
     pub fn read(&mut self) -> Result<Vec<StreamRecord>, DatabaseError> {
+        // First, so that its failure loses no record.
+        if self.untrimmed >= TRIM_EVERY {
+            self.trim()?;
+        }
         let mut wanted = Vec::new();
         loop {
             let mut page =
@@ -51,9 +55,6 @@ impl Stream {
             }
             self.untrimmed += records.len();
             self.iterator = page["NextShardIterator"].take();
-            if self.untrimmed >= TRIM_EVERY {
-                self.trim()?;
-            }
             wanted.extend(records.into_iter().filter_map(filter));
         }
     }
