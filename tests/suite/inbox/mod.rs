@@ -10,6 +10,7 @@ mod guards;
 mod handshakes;
 mod host;
 mod ingress;
+mod kit;
 mod plans;
 mod races;
 mod retention;

@@ -96,6 +96,8 @@ struct Rule {
     selects: Selector,
     effect: Effect,
     times: usize,
+    /// The fault that it stands for, if any.
+    fault: Option<Fault>,
 }
 
 tokio::task_local! {
@@ -144,11 +146,20 @@ impl Saboteur {
             Fault::StopBeforeCommit => (DbCall::is_commit, Effect::StopBefore),
             Fault::StopAfterCommit => (DbCall::is_commit, Effect::StopAfter),
         };
-        self.add_rule(Box::new(selects), effect, 1);
+        let rule = Rule { selects: Box::new(selects), effect, times: 1, fault: Some(fault) };
+        lock(&self.rules).push(rule);
     }
 
     pub fn add_rule(&self, selects: Selector, effect: Effect, times: usize) {
-        lock(&self.rules).push(Rule { selects, effect, times });
+        lock(&self.rules).push(Rule { selects, effect, times, fault: None });
+    }
+
+    /// The faults that have not struck yet.
+    pub fn waiting(&self) -> Vec<Fault> {
+        let mut faults = lock(&self.armed).clone();
+        let rules = lock(&self.rules);
+        faults.extend(rules.iter().filter(|rule| rule.times > 0).filter_map(|rule| rule.fault));
+        faults
     }
 
     /// Removes what has not struck yet, and gives how many that was.

@@ -70,18 +70,21 @@ impl TestInbox {
         self.stored(receipt.key, &receipt.work).await
     }
 
-    /// Every delivery to `destination`, sent or not, oldest first.
+    /// Every delivery to `destination`, sent or not, oldest first. Those of one instant are in the
+    /// order in which their events were sent, and then in that of their plan.
     pub async fn deliveries(&self, destination: &str) -> Vec<Stored> {
-        let mut rows = self.rows();
-        rows.retain(|row| row["destination"] == destination);
-        rows.sort_by_key(|row| row["received"].as_u64());
+        let rows = self.rows().into_iter().filter(|row| row["destination"] == destination);
+        let mut found: Vec<(Key, Work)> = rows.map(delivery).collect();
+        assert!(
+            !found.is_empty() || self.config().destinations.contains_key(destination),
+            "the configuration has no destination named `{destination}`"
+        );
+        found.sort_by_cached_key(|(key, work)| {
+            (work.received, lock(&self.arrivals).get(&key.event).copied(), key.clone())
+        });
         let mut deliveries = Vec::new();
-        for row in rows {
-            let [pk, sk] = ["pk", "sk"].map(|name| row[name].as_str().unwrap_or_default());
-            let key = Key::from_table(pk, sk).expect("a delivery has a key");
-            deliveries.push(
-                self.stored(key, &serde_json::from_value(row).expect("a delivery is work")).await,
-            );
+        for (key, work) in found {
+            deliveries.push(self.stored(key, &work).await);
         }
         deliveries
     }
@@ -145,6 +148,12 @@ impl TestInbox {
     pub fn sent(&self) -> Vec<Call> {
         lock(&self.transport.calls).clone()
     }
+}
+
+fn delivery(row: Value) -> (Key, Work) {
+    let [pk, sk] = ["pk", "sk"].map(|name| row[name].as_str().unwrap_or_default());
+    let key = Key::from_table(pk, sk).expect("a delivery has a key");
+    (key, serde_json::from_value(row).expect("a delivery is work"))
 }
 
 fn no_table(table: &str, error: &database::DatabaseError) -> String {

@@ -14,6 +14,7 @@ use std::sync::{Arc, Mutex};
 use hookhold::App;
 use hookhold::host::{Clock, Ports, SWEEP_PERIOD, SystemClock};
 use hookhold_core::config::Config;
+use hookhold_core::key::EventKey;
 use hookhold_core::secret::{Owner, Secret, SecretId};
 use hookhold_core::time::Timestamp;
 
@@ -83,6 +84,8 @@ pub struct TestInbox {
     /// What an invocation left undone, for the next drain.
     undone: Mutex<Vec<Message>>,
     last_sweep: Mutex<LastSweep>,
+    /// Each event's place in the order of sending, which a clock that stands still cannot tell.
+    arrivals: Mutex<HashMap<EventKey, usize>>,
 }
 
 struct Deployment {
@@ -136,7 +139,7 @@ impl TestInbox {
             log: saboteur.clone(),
         };
         let deployment = Mutex::new(Deployment::new(app, config, ports));
-        let (undone, last_sweep) = Default::default();
+        let (undone, last_sweep, arrivals) = Default::default();
         Self {
             saboteur,
             clock,
@@ -148,6 +151,7 @@ impl TestInbox {
             stream,
             undone,
             last_sweep,
+            arrivals,
         }
     }
 
@@ -167,9 +171,21 @@ impl TestInbox {
         self.restart(|_| {});
     }
 
-    /// Makes `fault` strike at its next opportunity, once.
+    /// Makes `fault` strike at its next opportunity, once. If it never does, the test fails when the
+    /// inbox is dropped, since it has not tested what it says.
     pub fn fail_next(&self, fault: Fault) {
         self.saboteur.arm(fault);
+    }
+}
+
+impl Drop for TestInbox {
+    fn drop(&mut self) {
+        let faults = self.saboteur.waiting();
+        assert!(
+            faults.is_empty() || std::thread::panicking(),
+            "{faults:?} never struck: call `fail_next` before the step that is to fail, and check \
+             that the event gets as far as that step"
+        );
     }
 }
 

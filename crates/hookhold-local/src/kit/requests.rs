@@ -13,6 +13,7 @@ use serde_json::Value;
 
 use super::{TestInbox, config_file};
 use crate::gateway::gateway_event;
+use crate::sync::lock;
 
 /// What the provider heard.
 #[derive(Clone, Debug)]
@@ -133,7 +134,12 @@ impl TestInbox {
         };
         let key_in =
             |line: &String| serde_json::from_str::<Value>(line).ok()?["key"].as_str()?.parse().ok();
-        let keys = lines.iter().filter_map(key_in).collect();
+        let keys: Vec<Key> = lines.iter().filter_map(key_in).collect();
+        let mut arrivals = lock(&self.arrivals);
+        for key in &keys {
+            let next = arrivals.len();
+            arrivals.entry(key.event.clone()).or_insert(next);
+        }
         Response { status: reply.status_code, headers: reply.headers, body: reply.body, keys }
     }
 }
