@@ -16,8 +16,6 @@ from .wire import LOOPBACK
 
 STORED = [1_000, 100_000]
 TIMES = 5
-#: Seconds for each item that `dev` is given after its start, when it looks for expired ones.
-FIRST_SCAN = 0.0003
 COMMANDS = [
     "check",
     "send github",
@@ -103,7 +101,6 @@ async def run(rig: Rig) -> None:
             async with project.dev():
                 pass
         async with project.dev():
-            await asyncio.sleep(size * FIRST_SCAN)
             for command in COMMANDS:
                 reads_all = command.endswith(("--all", "rare"))
                 for _ in range(1 if reads_all else TIMES):
