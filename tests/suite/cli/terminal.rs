@@ -7,7 +7,7 @@ use std::thread::JoinHandle;
 
 use serde_json::{Value, json};
 
-use super::{SECRET, column, forwarding, invoice, project, send};
+use super::{CONFIG, SECRET, column, forwarding, invoice, project, send};
 use crate::support::dev::{Project, wait_for};
 use crate::support::receiver::{Receiver, Reply};
 
@@ -124,4 +124,13 @@ fn init_asks_for_what_the_flags_leave_open() {
 
     init().answer("language", "go\n").answer("one of those", "Python\n").exits(0);
     assert!(project.path().join("shop/handler/handler.py").exists());
+}
+
+#[test]
+fn a_secret_is_not_replaced_without_a_yes() {
+    let project = Project::new(CONFIG);
+    project.set_secret("github", SECRET);
+    let screen = Terminal::run(&project, "secrets set github").answer("[y/N]", "n\n").exits(4);
+    assert!(screen.contains("secrets rotate"), "{screen}");
+    project.pipe("secrets rotate github", SECRET).exits(4).says("the present secret already");
 }

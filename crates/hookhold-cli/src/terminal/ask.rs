@@ -12,13 +12,17 @@ use crate::options::Options;
 /// Two of these fit in one Secrets Manager value.
 const MAX_SECRET: usize = 16 * 1024;
 
+pub fn at_terminal() -> bool {
+    stdin().is_terminal() && stderr().is_terminal()
+}
+
 /// Goes on only with consent. `warning` is a sentence, and holds no sender's text.
 pub fn confirm(options: &Options, warning: &str) -> Result<()> {
     if options.yes {
         return Ok(());
     }
     let unasked = format!("there is no terminal to ask on: pass --yes to go ahead. {warning}");
-    ensure!(stdin().is_terminal() && stderr().is_terminal(), Exit::Usage.because(unasked));
+    ensure!(at_terminal(), Exit::Usage.because(unasked));
     // A plain line: a richer prompt leaves the cursor hidden when Ctrl-C is the answer.
     write!(stderr(), "{warning} Go ahead? [y/N] ")?;
     let mut answer = String::new();
@@ -32,7 +36,9 @@ pub fn confirm(options: &Options, warning: &str) -> Result<()> {
 pub fn secret(prompt: &str) -> Result<Secret> {
     let mut bytes = Vec::new();
     if stdin().is_terminal() {
-        bytes = Password::new().with_prompt(prompt).interact()?.into_bytes();
+        // Otherwise Ctrl-D would only bring the prompt back.
+        let prompt = Password::new().with_prompt(prompt).allow_empty_password(true);
+        bytes = prompt.interact()?.into_bytes();
     } else {
         stdin().take(MAX_SECRET as u64 + 1).read_to_end(&mut bytes)?;
     }

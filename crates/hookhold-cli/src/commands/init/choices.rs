@@ -1,6 +1,5 @@
 //! From flags, answers and defaults to a [`Project`].
 
-use std::io::{IsTerminal as _, stderr, stdin};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
@@ -12,6 +11,7 @@ use hookhold_core::provider::{Provider, Settings};
 use super::project::{Crates, Handler, PYTHON, Project, TYPESCRIPT, name_of};
 use crate::exit::Exit;
 use crate::options::Options;
+use crate::terminal::ask;
 
 /// The example handlers take its events.
 const STRIPE: &str = "stripe";
@@ -50,7 +50,7 @@ enum Kind {
 impl Args {
     /// At a terminal, asks for what the flags leave open.
     pub fn project(&self, options: &Options) -> Result<Project> {
-        let asks = !options.yes && !options.json && stdin().is_terminal() && stderr().is_terminal();
+        let asks = !options.yes && !options.json && ask::at_terminal();
         let mut providers = match self.provider.is_empty() {
             true => answer(asks, "Providers, separated by commas", STRIPE, providers)?,
             false => self.provider.clone(),

@@ -64,13 +64,17 @@ pub async fn run(command: Command, options: &Options) -> Result<()> {
 }
 
 async fn set(keeper: &Keeper<'_>, new: &New) -> Result<()> {
-    let (config, id) = keeper.resolve(&new.named)?;
-    let secret = new.secret(keeper, config, &id)?;
+    let (config, id) = new.resolve(keeper)?;
     let replaces = keeper.vault.get(&id).await?.is_some();
-    if replaces && new.generate {
-        let warning = format!("Calls to {} will fail until it has the new secret.", label(&id));
+    // A secret that is piped in comes with nobody to ask.
+    if replaces && (new.generate || ask::at_terminal()) {
+        let warning = format!(
+            "The present secret of {} will stop working, which `secrets rotate` avoids.",
+            label(&id)
+        );
         ask::confirm(keeper.options, &warning)?;
     }
+    let secret = new.secret(keeper, config, &id)?;
     keeper.vault.put(&id, &secret.clone().into()).await?;
     let done = if replaces { "replaced" } else { "set" };
     let shown = new.report(keeper.options, config, &id, &secret, done);
@@ -78,7 +82,7 @@ async fn set(keeper: &Keeper<'_>, new: &New) -> Result<()> {
 }
 
 async fn rotate(keeper: &Keeper<'_>, new: &New) -> Result<()> {
-    let (config, id) = keeper.resolve(&new.named)?;
+    let (config, id) = new.resolve(keeper)?;
     let one_value =
         "a header carries one value: let the receiver take both, then use `secrets set`";
     ensure!(!is_header(config, &id), Exit::Usage.because(one_value));
@@ -123,17 +127,21 @@ async fn remove(keeper: &Keeper<'_>, named: &Named) -> Result<()> {
 }
 
 impl New {
-    fn secret(&self, keeper: &Keeper<'_>, config: &Config, id: &SecretId) -> Result<Secret> {
+    /// Refuses wrong arguments before anything is asked.
+    fn resolve<'a>(&self, keeper: &'a Keeper<'_>) -> Result<(&'a Config, SecretId)> {
         let on_command_line = "a secret is never an argument, which shell history and other users \
             can read: run this without it, and paste it at the prompt or pipe it in";
         ensure!(self.value.is_none(), Exit::Usage.because(on_command_line));
+        let (config, id) = keeper.resolve(&self.named)?;
+        let is_ours = id.owner != Owner::Source && !is_header(config, &id);
+        let not_ours = "--generate is for destinations and handlers; this secret is issued by the \
+            other side, or chosen by you and given to it";
+        ensure!(is_ours || !self.generate, Exit::Usage.because(not_ours));
+        Ok((config, id))
+    }
+
+    fn secret(&self, keeper: &Keeper<'_>, config: &Config, id: &SecretId) -> Result<Secret> {
         if self.generate {
-            let not_ours = "--generate is for destinations and handlers; this secret is issued by \
-                the other side, or chosen by you and given to it";
-            ensure!(
-                id.owner != Owner::Source && !is_header(config, id),
-                Exit::Usage.because(not_ours)
-            );
             return generate();
         }
         let secret = ask::secret(&format!("Secret of {}", label(id)))?;
