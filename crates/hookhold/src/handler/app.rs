@@ -2,8 +2,8 @@
 
 use std::any::{Any, TypeId, type_name};
 use std::panic::AssertUnwindSafe;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -13,6 +13,7 @@ use hookhold_core::config::{Config, TypePattern};
 use hookhold_core::key::is_name;
 use hookhold_core::plan;
 use hookhold_core::work::{Cause, Setback};
+use tokio::runtime::{Builder, Handle, Runtime};
 
 use super::{Decode, Event, Failure, Plan};
 
@@ -20,6 +21,10 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(40);
 /// A handler that merely waits is stopped by its own thread within this time.
 const TO_UNWIND: Duration = Duration::from_millis(500);
+
+/// Only its pool of threads is used. The caller's own runtime would wait for a stuck one at its end.
+static THREADS: LazyLock<Runtime> =
+    LazyLock::new(|| Builder::new_current_thread().build().expect("it has no driver to fail"));
 
 type Planned = Result<plan::Plan, Setback>;
 type Run = dyn Fn(Event<()>, Bytes) -> BoxFuture<'static, Planned> + Send + Sync;
@@ -176,11 +181,8 @@ impl App {
         if !self.own_threads {
             return call.await;
         }
-        let (runtime, (answer, answered)) =
-            (tokio::runtime::Handle::current(), tokio::sync::oneshot::channel());
-        std::thread::Builder::new()
-            .spawn(move || drop(answer.send(runtime.block_on(call))))
-            .map_err(|error| Setback::new(Cause::HandlerFailed, error))?;
+        let runtime = Handle::current();
+        let answered = THREADS.spawn_blocking(move || runtime.block_on(call));
         let answer = tokio::time::timeout(timeout + TO_UNWIND, answered).await;
         self.has_stuck_thread.fetch_or(answer.is_err(), Ordering::Relaxed);
         answer.ok().and_then(Result::ok).ok_or_else(timed_out)?
