@@ -16,7 +16,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use aws_config::SdkConfig;
+use aws_types::SdkConfig;
 use hookhold::host::aws::Network;
 use hookhold::host::{Log, Ports, Queue, SystemClock, VaultAdmin};
 use hookhold::{App, ItemKey};
