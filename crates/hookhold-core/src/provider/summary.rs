@@ -15,6 +15,7 @@ pub struct Summary {
     pub event_type: String,
     pub account: String,
     pub volatile: String,
+    pub kept_headers: String,
     pub success: u16,
     pub conflict: u16,
     pub deadline: String,
@@ -35,7 +36,8 @@ impl Provider {
             identity: if has_id { places(&contract.id) } else { "content".to_owned() },
             event_type: places(&contract.event_type),
             account: places(&contract.account),
-            volatile: phrases(contract.volatile.iter().map(|path| format!("`{path}`"))),
+            volatile: quoted(&contract.volatile),
+            kept_headers: quoted(&contract.keep_headers),
             success,
             conflict: if contract.on_conflict == OnConflict::Refuse { 409 } else { success },
             deadline: duration(contract.deadline),
@@ -64,6 +66,10 @@ fn places(places: &[Place]) -> String {
         Place::Header(name) | Place::Entry(name) => format!("header `{name}`"),
         Place::Body(path) => format!("`{path}`"),
     }))
+}
+
+fn quoted(names: &[String]) -> String {
+    phrases(names.iter().map(|name| format!("`{name}`")))
 }
 
 fn phrases(all: impl Iterator<Item = String>) -> String {

@@ -158,6 +158,7 @@ fn the_documented_tables_are_current() {
         "Provider | Signature | Window | Set-up | Checked against",
         "Provider | Identity | Type | Account | Ignored when comparing",
         "Provider | Success | Conflict | Deadline | Automatic retries | Resend by hand",
+        "Provider | Also kept",
     ]
     .map(|head| format!("| {head} |\n{}|\n", "|---".repeat(head.split('|').count())));
     for (names, provider, checked) in documented() {
@@ -167,8 +168,9 @@ fn the_documented_tables_are_current() {
             vec![it.signature, it.window, it.setup.to_owned(), checked.to_owned()],
             vec![it.identity, it.event_type, it.account, it.volatile],
             vec![success, conflict, it.deadline, it.retries, it.resends],
+            vec![it.kept_headers],
         ];
-        for (table, row) in tables.iter_mut().zip(rows) {
+        for (table, row) in tables.iter_mut().zip(rows).filter(|(_, row)| row != &["none"]) {
             *table += &format!("| {names} | {} |\n", row.join(" | "));
         }
     }
