@@ -213,3 +213,46 @@ fn only_a_local_inbox_sends_to_a_destinations_dev_url() {
     assert_eq!(ports(deployed.clone()), [(None, 1), (None, 0)]);
     assert_eq!(ports(deployed.for_dev()), [(Some(1), 1), (Some(2), 0)]);
 }
+
+#[test]
+fn sizes_and_times_have_the_manuals_units() {
+    let source = |line: String| {
+        let config = Config::parse(&format!("[sources.s]\nprovider = 'hmac'\n{line}")).unwrap();
+        config.sources["s"].clone()
+    };
+    for (written, bytes) in [
+        ("1", 1),
+        ("'7'", 7),
+        ("'7B'", 7),
+        ("'500kB'", 500_000),
+        ("'1MB'", 1_000_000),
+        ("'4MiB'", 4_194_304),
+    ] {
+        assert_eq!(source(format!("max_body = {written}")).max_body, bytes, "{written}");
+    }
+    assert_eq!(source(String::new()).max_body, 4_194_304);
+    for (written, millis) in [("500ms", 500), ("1h 30min", 5_400_000), ("400d", 34_560_000_000)] {
+        let period = source(format!("expect_every = '{written}'")).expect_every;
+        assert_eq!(period, Some(Duration::from_millis(millis)), "{written}");
+    }
+}
+
+#[test]
+fn what_the_manual_allows_is_valid_up_to_its_edge() {
+    let patterns: String = (0..500).map(|number| format!("'t{number}',")).collect();
+    let steps = ["a"; 32].join(".");
+    for text in [
+        "sources.t = { provider = 'hmac', max_backlog = 100_000 }",
+        "sources.t = { provider = 'stripe' }\nretention.claims = '30d'",
+        "inbox.shards = 256",
+        "handlers.i.http = 'http://localhost:1'\nhandlers.j.http = 'http://[::1]:1'",
+        "destinations.d = { eventbridge = 'arn:aws:events:eu-west-1:123456789012:event-bus/b', idempotent = true }",
+        "destinations.d = { http = 'https://a.example', idempotent = true, secret_headers.a = 'key' }
+         destinations.e = { http = 'https://b.example', idempotent = true, secret_headers.a = 'key' }",
+        &format!("routes = [{{ source = 's', to = 'h', types = [{patterns}] }}]"),
+        &format!("routes = [{{ source = 's', to = 'h', where = {{ '{steps}' = 1 }} }}]"),
+    ] {
+        let text = format!("sources.s.provider = 'hmac'\nhandlers.h.lambda = 'h'\n{text}");
+        Config::parse(&text).unwrap_or_else(|error| panic!("{error}\n{text}"));
+    }
+}

@@ -35,6 +35,8 @@ fn keys() {
     check("", "[routes] #!\nsource = 'a'", "[[routes]]");
     check("[sources.a]", "provider = stripe", "quotes");
     check("[sources.a]", "provider =\u{a0}'stripe'", "no-break");
+    check("[sources.a]", "provider =\u{200b}'stripe'", "invisible");
+    check("[sources.a]", "provider = “stripe”", "straight quotes");
     check("", "```toml", "code fence");
 }
 
@@ -48,6 +50,9 @@ fn values() {
     check(SOURCE, "max_body = 0", "out of range");
     check(SOURCE, "max_body = 'big'", "\"256KiB\"");
     check(SOURCE, "max_backlog = 0", "a whole number from 1");
+    check(SOURCE, "max_backlog = 100_001", "1 to 100000");
+    check("[sources.a]", "provider = 1", "text in quotes");
+    check("[sources.a]", "provider = 'qqq'", "use one of adyen, ");
     for period in ["30", "'30'", "'0s'", "'1M'", "'9999999y'"] {
         check(SOURCE, &format!("expect_every = {period}"), "with its unit");
     }
@@ -95,6 +100,7 @@ fn names() {
     check(SOURCE, "[handlers.Stripe] #!\nlambda = 'f'", "HOOKHOLD_SECRET_STRIPE");
     check("[handlers.a-b]\nlambda = 'f'", "[handlers.a_b] #!\nlambda = 'f'", "SECRET_A_B");
     check(HTTP, "secret_headers = { Authorization = 'api' }", "HOOKHOLD_SECRET_API");
+    check(HTTP, "secret_headers = { A = 'key', B = 'KEY' }", "HOOKHOLD_SECRET_KEY");
     let error = check("", "[sources.\"\\u001b[2J\"] #!\nprovider = 'stripe'", "cannot name");
     assert!(!error.to_string().contains(char::is_control));
 }
@@ -105,7 +111,12 @@ fn addresses() {
         check(DESTINATION, &format!("http = '{url}'"), "not https");
     }
     check(DESTINATION, "http = 'example.com/in'", "not a URL");
-    check(SOURCE, "url = 'https://example.com/hooks?a=1'", "no query");
+    for end in ["?a=1", "#rc=3"] {
+        check(SOURCE, &format!("url = 'https://example.com/hooks{end}'"), "no query or fragment");
+    }
+    for user in ["me", ":password"] {
+        check(DESTINATION, &format!("http = 'https://{user}@example.com'"), "credentials");
+    }
     check("", "[destinations.api] #!\nidempotent = true", "exactly one address");
     check("", "[handlers.h] #!\nlambda = 'f'\nhttp = 'https://a.example'", "exactly one address");
     check(DESTINATION, "sqs = 'arn:aws:sqs:eu-west-1:123456789012:q'", "not a queue's URL");
@@ -113,14 +124,28 @@ fn addresses() {
 
 #[test]
 fn nothing_that_reaches_a_policy_can_widen_it() {
-    check(DESTINATION, "sqs = 'https://sqs.eu-west-1.amazonaws.com/123456789012/*'", "queue");
+    for path in ["123456789012/*", "12345678901*/q", "1/q", "123456789012/q?*", "123456789012/q#*"]
+    {
+        check(DESTINATION, &format!("sqs = 'https://sqs.amazonaws.com/{path}'"), "not a queue");
+    }
     check(DESTINATION, "eventbridge = '${Table}'", "not an event bus");
-    for function in ["*", "f:*", "arn:aws:lambda:*:123456789012:function:f", "arn:aws:s3:::b"] {
+    for function in [
+        "*",
+        "f:*",
+        "arn:aws:lambda:*:123456789012:function:f",
+        "arn:aws:lambda:eu-west-1:*:function:f",
+        "arn:aws:s3:eu-west-1:123456789012:function:f",
+        "arn:aws:s3:::b",
+        "arn:f",
+        "",
+    ] {
         check(DESTINATION, &format!("lambda = '{function}'"), "not a Lambda function");
     }
     check("[handlers.h]\nlambda = 'f'", "tables = ['acc*']", "cannot name a DynamoDB table");
     check("", "[tables.'a\"b'] #!\nkey = 'id'", "cannot name a DynamoDB table");
-    check("[tables.abc]", "key = '{{resolve:ssm:x}}'", "cannot name a key");
+    for key in ["{{resolve:ssm:x}}", "a\\nb", ""] {
+        check("[tables.abc]", &format!("key = \"{key}\""), "cannot name a key");
+    }
 }
 
 #[test]
@@ -161,6 +186,7 @@ fn retention_never_forgets_what_can_come_again() {
     check("[retention]", "claims = '29d'", "at least \"30d\"");
     check("[retention]", "receipts = '101d'", "at least \"101d\"");
     check(SOURCE, "[retention]\nreceipts = '1d'\nclaims = '7d'", "`stripe` could arrive again");
+    check("", "[sources.slack] #!\nprovider = 'slack'\ntolerance = '101d'", "at least \"101d\"");
     let github = "[sources.github]\nprovider = 'github'";
     Config::parse(&format!("{github}\n[retention]\nreceipts = '1d'\nclaims = '14d'")).unwrap();
 }
@@ -178,6 +204,8 @@ fn routes() {
     check(HANDLERS, &route("to = 'a'\nwhere = { n = [] }"), "a list of them");
     check(HANDLERS, &route("to = 'a'\nwhere = { n = nan }"), "a number");
     check(HANDLERS, &route("to = 'a'\nwhere = { 'a..b' = 1 }"), "not a path");
+    let deep = ["a"; 33].join(".");
+    check(HANDLERS, &route(&format!("to = 'a'\nwhere = {{ '{deep}' = 1 }}")), "32 steps");
     check(HANDLERS, &route("to = 'a'\nwhere = { n = [1, 0.10000000000000000001] }"), "digits");
     check(HANDLERS, &route(&format!("types = [{}]\nto = 'a'", "'t',".repeat(501))), "over 500");
 }

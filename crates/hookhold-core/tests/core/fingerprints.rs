@@ -2,6 +2,7 @@
 
 use hookhold_core::digest::Digest;
 use hookhold_core::fingerprint::scan;
+use hookhold_core::provider::Draft;
 use proptest::prelude::*;
 use serde_json::Value;
 
@@ -47,6 +48,25 @@ fn values_are_found_beside_any_depth_of_nesting() {
     assert_eq!((&json[found[0].clone().unwrap()], &found[1]), ("7", &None));
 }
 
+#[test]
+fn what_lies_deeper_than_64_levels_counts_as_it_is_spelled() {
+    for (open, close) in [("[", "]"), ("{\"a\":", "}")] {
+        let spacing_counts_at = |level: usize| {
+            let (above, below) = (open.repeat(level - 1), close.repeat(level - 1));
+            of(&format!("{above}{open}1{close}{below}"))
+                != of(&format!("{above}{open} 1{close}{below}"))
+        };
+        assert_eq!([64, 65].map(spacing_counts_at), [false, true], "{open}");
+    }
+}
+
+#[test]
+fn an_element_of_an_array_can_be_volatile() {
+    let of = |json: &str| scan(json.as_bytes(), &["1"], &[]).unwrap().fingerprint;
+    assert_eq!(of("[1,2,3]"), of("[1,9,3]"));
+    assert_ne!(of("[1,2,3]"), of("[1,2,9]"));
+}
+
 /// If this fails, a retry of any stored event would become a conflict, or a second event.
 #[test]
 fn the_canonical_form_never_changes() {
@@ -59,6 +79,29 @@ fn the_canonical_form_never_changes() {
         event.identity.to_string(),
         "1ecf2649409cc38ac466191fe7bf14d6fb4a572757da1b0c8ea600ca0450dd3a"
     );
+}
+
+/// The values were worked out with Python's `hashlib`.
+#[test]
+fn the_identities_of_what_is_not_plain_json_never_change() {
+    let adyen = r#"{"notificationItems": [{"NotificationRequestItem": {
+        "pspReference": "1", "merchantAccountCode": "M", "eventCode": "E", "success": "true",
+        "amount": {"currency": "EUR", "value": 5}}}]}"#;
+    let twilio = Sender::of("twilio");
+    let form = Draft { url: "https://example.com/a".into(), ..twilio.draft("B=2&A=1") };
+    let found = [
+        Sender::of("hmac").send("not json").fingerprint.to_string(),
+        Sender::with("hmac", "identity = 'body'").send("not json").identity.to_string(),
+        Sender::of("adyen").send(adyen).identity.to_string(),
+        twilio.send_draft(form).identity.to_string(),
+    ];
+    let expected = [
+        "e158ce7b4ec8182ab9990c65eb03e547f375d1862836242d183f7a18cda9a503",
+        "9494bc18ded61fb650e1f0534832362fdf6dd120e2f00a219825a63ffad0b587",
+        "6ea4b12fd09c91dc53355434b8453d485713c3b3d8aeaaa89a15d07d9bcc5032",
+        "6e714c966a9b6feec8acc43d98af65c283b721f37501da347c3486743ff0966f",
+    ];
+    assert_eq!(found, expected);
 }
 
 /// From a small alphabet, so that two values are often nearly equal.

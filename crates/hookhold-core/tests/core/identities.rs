@@ -201,3 +201,71 @@ fn the_amount_that_adyen_signed_is_the_one_that_a_handler_reads() {
         assert_eq!(adyen.refusal(&changed), Refusal::BadSignature, "{other}");
     }
 }
+
+#[test]
+fn the_headers_that_handlers_need_are_kept() {
+    for (name, header) in [
+        ("github", "x-github-event"),
+        ("shopify", "x-shopify-triggered-at"),
+        ("slack", "x-slack-retry-num"),
+        ("stripe", "user-agent"),
+    ] {
+        let sender = Sender::of(name);
+        let signed = with_header(sender.sign(sender.0.sample()), header, "a, b");
+        assert_eq!(sender.events(&signed)[0].headers[header], "a, b", "{name}");
+    }
+}
+
+#[test]
+fn kept_headers_fill_four_kibibytes() {
+    let hmac = Sender::of("hmac");
+    let fits = |length| {
+        let signed = with_header(hmac.sign(hmac.0.sample()), "user-agent", &"a".repeat(length));
+        hmac.events(&signed)[0].headers.contains_key("user-agent")
+    };
+    let room = 4096 - "content-type application/json user-agent".replace(' ', "").len();
+    assert_eq!([room, room + 1].map(fits), [true, false]);
+}
+
+#[test]
+fn a_form_past_the_limit_is_stored_undecoded_or_for_twilio_refused() {
+    let (hmac, twilio) = (Sender::of("hmac"), Sender::of("twilio"));
+    let fields = |count: usize| "type=a&".to_owned() + &"b&".repeat(count - 1);
+    let read = |count| hmac.send_draft(Draft { body: fields(count).into(), ..form(&hmac, "") });
+    assert_eq!([MAX_ITEMS, MAX_ITEMS + 1].map(|count| read(count).event_type), ["a", ""]);
+    let signed = twilio.sign(twilio.0.sample());
+    let flood = Signed { body: fields(MAX_ITEMS + 1).into(), ..signed };
+    assert_eq!(twilio.refusal(&flood), Refusal::TooManyItems);
+}
+
+#[test]
+fn only_twilio_sends_its_payload_in_a_query() {
+    let url = "https://example.com/a?type=query".to_owned();
+    let (twilio, square) = (Sender::of("twilio"), Sender::of("square"));
+    let post = twilio.send_draft(Draft { url: url.clone(), ..form(&twilio, "a=1") });
+    assert_eq!(twilio.payload(&post), json!({"a": "1"}));
+    let json = twilio.send_draft(Draft { url: url.clone(), ..twilio.draft(r#"{"a":1}"#) });
+    assert_eq!(twilio.payload(&json), json!({"a": 1}));
+    let empty = square.send_draft(Draft { url, ..square.draft("") });
+    assert_eq!((&*empty.event_type, empty.query.as_deref()), ("", Some("type=query")));
+    assert_eq!(square.send("{}").query, None);
+}
+
+#[test]
+fn the_limit_on_items_holds_for_nested_batches_too() {
+    let (meta, adyen) = (Sender::of("meta"), Sender::of("adyen"));
+    let objects = |count| vec![json!({}); count];
+    let hundreds = |last| {
+        let mut entries = vec![json!({"messaging": objects(100)}); 99];
+        entries.push(json!({"messaging": objects(last)}));
+        meta.sign(meta.draft(json!({"entry": entries}).to_string()))
+    };
+    assert_eq!(meta.events(&hundreds(100)).len(), MAX_ITEMS);
+    assert_eq!(meta.refusal(&hundreds(101)), Refusal::TooManyItems);
+    let refusal = |count| {
+        let body = json!({"notificationItems": objects(count)}).to_string().into();
+        adyen.refusal(&Signed { body, ..adyen.sign(adyen.0.sample()) })
+    };
+    let expected = [Refusal::MissingSignature, Refusal::TooManyItems];
+    assert_eq!([MAX_ITEMS, MAX_ITEMS + 1].map(refusal), expected);
+}

@@ -1,7 +1,7 @@
 //! Keys are bounded, plain, reversible and never shared.
 
 use hookhold_core::digest::Digest;
-use hookhold_core::key::{EventKey, Identity, Key, Part};
+use hookhold_core::key::{BadKey, EventKey, Identity, Key, Part, is_name};
 use proptest::prelude::*;
 
 use crate::sender::seeded;
@@ -21,6 +21,48 @@ fn ids_that_imitate_other_keys_get_their_own() {
         EventKey::new("a", None, &id(&format!("@{digest}"))),
     ];
     assert_eq!(keys.iter().collect::<std::collections::HashSet<_>>().len(), keys.len());
+}
+
+/// If this fails, a retry of a stored event would get another key, and be applied again.
+#[test]
+fn the_spelling_of_a_key_never_changes() {
+    let key =
+        |tenant, id: &str| EventKey::new("shop", tenant, &Identity::Id(id.into())).to_string();
+    assert_eq!(key(None, "evt_1.a-b"), "shop:evt_1.a-b");
+    assert_eq!(key(Some("acme"), "a/é ~"), "shop:acme:a%2F%C3%A9%20%7E");
+    assert_eq!(key(None, &"a".repeat(96)), format!("shop:{}", "a".repeat(96)));
+    assert_eq!(
+        key(None, &"a".repeat(97)),
+        "shop:+2a2c60fe96afac9151d4bd932fdb45be2c7e175e02b0598426cac15c38511cb4"
+    );
+    for (text, sort_key) in
+        [("shop:1", "event"), ("shop:1/d2.0", "delivery#2.0"), ("shop:1/c7", "conflict#7")]
+    {
+        let key: Key = text.parse().unwrap();
+        assert_eq!((key.event.as_str(), key.sort_key().as_str()), ("shop:1", sort_key));
+        assert_eq!(serde_json::json!(key), text);
+    }
+}
+
+#[test]
+fn nothing_else_is_taken_for_a_key() {
+    let long = format!("shop:{}", "a".repeat(97));
+    for text in ["", "shop", ":1", "a b:1", "a:b:c:1", "shop:a b", &long, "shop:1/", "shop:1/d1"] {
+        assert_eq!(text.parse::<Key>(), Err(BadKey), "{text}");
+    }
+    for sort_key in ["event#claim", "audit#1", "marker", "delivery#"] {
+        assert_eq!(Key::from_table("shop:1", sort_key), Err(BadKey), "{sort_key}");
+    }
+}
+
+#[test]
+fn a_name_is_short_and_plain() {
+    for name in ["a", "0", "My-shop_2", &"a".repeat(64)] {
+        assert!(is_name(name), "{name}");
+    }
+    for name in ["", "-a", "_a", "a.b", "a:b", "a/b", "é", &"a".repeat(65)] {
+        assert!(!is_name(name), "{name}");
+    }
 }
 
 fn part() -> impl Strategy<Value = Part> {

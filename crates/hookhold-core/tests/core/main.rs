@@ -3,13 +3,16 @@
 mod config;
 mod config_mistakes;
 mod fingerprints;
+mod handshakes;
 mod identities;
 mod keys;
 mod project;
 mod routes;
+mod schemes;
 mod secrets;
 mod sender;
 mod signatures;
 mod stack;
 mod states;
+mod time;
 mod vectors;

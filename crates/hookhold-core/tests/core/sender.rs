@@ -3,7 +3,9 @@
 use bytes::Bytes;
 use hookhold_core::config::Config;
 use hookhold_core::provider::{Draft, Provider, Received, Refusal, Reply, Signed, Verified};
+use hookhold_core::secret::Secret;
 use hookhold_core::time::Timestamp;
+use http::{HeaderMap, Method};
 use proptest::test_runner::{Config as ProptestConfig, RngSeed};
 
 pub const NOW: Timestamp = Timestamp::from_secs(1_790_000_000);
@@ -34,7 +36,11 @@ impl Sender {
     }
 
     pub fn receive(&self, signed: &Signed) -> Result<Received, Refusal> {
-        self.0.receive(&signed.request(), &self.0.demo_secret().into(), NOW)
+        self.receive_under(self.0.demo_secret().expose(), signed)
+    }
+
+    pub fn receive_under(&self, key: &str, signed: &Signed) -> Result<Received, Refusal> {
+        self.0.receive(&signed.request(), &secret(key).into(), NOW)
     }
 
     pub fn events(&self, signed: &Signed) -> Vec<Verified> {
@@ -85,4 +91,19 @@ pub fn is_duplicate(one: &Verified, other: &Verified) -> bool {
 
 pub fn is_conflict(one: &Verified, other: &Verified) -> bool {
     one.identity == other.identity && one.fingerprint != other.fingerprint
+}
+
+pub fn secret(text: &str) -> Secret {
+    Secret::new(text).unwrap()
+}
+
+pub fn unsigned(method: Method, query: &str, body: &'static str) -> Signed {
+    let url = format!("https://inbox.example.com/hooks/a?{query}");
+    Signed { method, url, headers: HeaderMap::new(), body: body.into() }
+}
+
+/// A POST that something other than hookhold signed.
+pub fn posted(url: &str, headers: &[(&'static str, &str)], body: &'static str) -> Signed {
+    let bare = Signed { url: url.to_owned(), ..unsigned(Method::POST, "", body) };
+    headers.iter().fold(bare, |signed, (name, value)| with_header(signed, name, value))
 }

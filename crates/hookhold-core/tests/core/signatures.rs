@@ -6,22 +6,13 @@ use hookhold_core::provider::{
     Answer, Provider, Received, Refusal, Settings, SignError, Signed, standard_signature,
 };
 use hookhold_core::secret::{Keyring, Secret};
-use http::{HeaderMap, Method};
+use http::Method;
 use proptest::prelude::*;
 
-use crate::sender::{NOW, Sender, is_duplicate, seeded, with_header};
-
-fn secret(text: &str) -> Secret {
-    Secret::new(text).unwrap()
-}
+use crate::sender::{NOW, Sender, is_duplicate, posted, secret, seeded, unsigned, with_header};
 
 fn everyone() -> impl Iterator<Item = Sender> {
     Provider::names().map(Sender::of)
-}
-
-fn unsigned(method: Method, query: &str, body: &'static str) -> Signed {
-    let url = format!("https://inbox.example.com/hooks/a?{query}");
-    Signed { method, url, headers: HeaderMap::new(), body: body.into() }
 }
 
 #[test]
@@ -183,50 +174,69 @@ fn outgoing_signatures_verify_under_each_secret() {
     }
 }
 
+/// The signatures were made with Python's `hmac`.
 #[test]
-fn meta_echoes_only_for_its_verify_token() {
-    let meta = Sender::of("whatsapp");
-    let note = meta.0.setup_note(&meta.0.demo_secret()).unwrap();
-    let get = |token: &str| {
-        let query = format!("hub.mode=subscribe&hub.challenge=42&hub.verify_token={token}");
-        unsigned(Method::GET, &query, "")
-    };
-    assert!(meta.0.allows(&Method::GET) && !Sender::of("stripe").0.allows(&Method::GET));
-    assert_eq!(meta.handshake(&get(note.rsplit(' ').next().unwrap())).body, "42");
-    assert_eq!(meta.refusal(&get(meta.0.demo_secret().expose())), Refusal::BadSignature);
-}
-
-#[test]
-fn slack_and_zoom_answer_only_signed_challenges() {
-    let slack = r#"{"type":"url_verification","challenge":"a"}"#;
-    let zoom = r#"{"event":"endpoint.url_validation","payload":{"plainToken":"v0:1:{}"}}"#;
-    for (name, body) in [("slack", slack), ("zoom", zoom)] {
-        let refusal = Sender::of(name).refusal(&unsigned(Method::POST, "", body));
-        assert_eq!(refusal, Refusal::MissingSignature);
-    }
-    // The answer to this token would be an event's signature, so it is stored instead.
-    assert_eq!(Sender::of("zoom").send(zoom).event_type, "endpoint.url_validation");
-}
-
-#[test]
-fn unsigned_pings_get_an_empty_200() {
-    for (name, body) in [("slack", "ssl_check=1&token=a"), ("woocommerce", "webhook_id=7")] {
-        let reply = Sender::of(name).handshake(&unsigned(Method::POST, "", body));
-        assert_eq!((reply.status, reply.body.as_str()), (200, ""));
+fn twilio_may_sign_the_default_port_and_use_another_hash() {
+    let sha512 =
+        "DqqI/3LZcg2s4YlbJwNodDf/RMlZGirNnOKf/+1QZhHWGxqHkLz3fnR1pyqtOEcIw747wvrcgw0uSzOiXP9c3w==";
+    let (plain, sha1) = ("https://example.com/a", "JhPmFTsYCqRH/kLrpVh90IFWKgw=");
+    for (url, settings, signature, verifies) in [
+        (plain, "", "RH7fEV9JbSU8QpXT0xy8C+LcILw=", true),
+        ("http://example.com/a", "", "BJHZ1GCYtKnwBjoSETuHcSsmliM=", true),
+        ("https://example.com:8443/a", "", sha1, true),
+        ("https://example.com/b", "", sha1, false),
+        (plain, "key=SK1, algorithm=HMAC_SHA1", sha1, true),
+        (plain, "key=SK1, algorithm=HMAC_SHA512", sha512, true),
+        (plain, "key=SK1, algorithm=NONE", sha1, false),
+    ] {
+        let headers =
+            [("x-twilio-signature", signature), ("x-twilio-webhooks-signature-settings", settings)];
+        let verdict = Sender::of("twilio").receive_under("key", &posted(url, &headers, "A=1"));
+        assert_eq!(verdict.is_ok(), verifies, "{url} {settings}");
     }
 }
 
-/// The values are the example in the specification of endpoint verification.
+/// The signature was made with Python's `hmac`, under `<a>&lt;"''`.
 #[test]
-fn a_v2a_challenge_is_answered_as_specified() {
-    let provider = Sender::with("svix", "scheme.endpoint_id = 'ep_2fVZdC8Kx9TR4ZoCqHWt3NnLgRb'").0;
-    let keyring = secret("whpk_uWKK13PfwqyOgrqT0OrWKcS2uVD7e89+oUKnkoPjx7w=").into();
-    let challenge = "0njH7N3kV5eXPB+/eh+eoA2Ahvz2JgNp0iC/BLOl6yM=";
-    let request = with_header(unsigned(Method::POST, "", ""), "webhook-challenge", challenge);
-    let Ok(Received::Handshake(reply)) = provider.receive(&request.request(), &keyring, NOW) else {
-        panic!("not a handshake")
-    };
-    assert_eq!(reply.headers[0].1, "v2a,t0RDFhzk7OtVzgvMsjuXnodSWuby2BVX+zPqw2/ksUk=");
+fn woocommerce_signs_with_its_secrets_entities_decoded_once() {
+    let header = ("x-wc-webhook-signature", "4yNUoDMZPi38Dwf0/w16KMbo7JNZW2x3fzFPuj9tg14=");
+    let request = posted("https://example.com", &[header], "{}");
+    let key = "&lt;a&gt;&amp;lt;&quot;&#039;&#39;";
+    assert!(Sender::of("woocommerce").receive_under(key, &request).is_ok());
+}
+
+#[test]
+fn a_key_is_taken_as_dashboards_show_it_and_not_if_it_is_cut_short() {
+    let p256 = "MFkwEwYHKoZIzj0CAQYIKoZIzj0DAQcDQgAElkTHmabx3rT+aq+JnlntEUFIfJIr\r\n\
+                shSwK0BGTKFuE5AOKAbxOekD8+CgoUMv0LQgNlFFAntVafTZaYNzaDjBAg==";
+    let pem = format!("-----BEGIN PUBLIC KEY-----\r\n{p256}\r\n-----END PUBLIC KEY-----\r\n");
+    for (name, key, complaint) in [
+        ("sendgrid", &*pem, None),
+        ("sendgrid", &p256[..p256.len() - 4], Some("a P-256 public key")),
+        ("discord", &"ab".repeat(32), None),
+        ("discord", &"ab".repeat(31), Some("64 hex digits")),
+        ("svix", "v1,whsec_a2V5cw", None),
+        ("svix", "whsec_", Some("`whsec_` followed by base64")),
+        ("svix", "whpk_a2V5", Some("base64")),
+        ("basic", "password", Some("`user:password`")),
+    ] {
+        let error = Sender::of(name).0.check_secret(&secret(key)).err().map(|it| it.to_string());
+        assert_eq!(error.is_some(), complaint.is_some(), "{name} {key}");
+        assert!(error.unwrap_or_default().contains(complaint.unwrap_or_default()), "{name} {key}");
+    }
+}
+
+#[test]
+fn what_is_signed_for_tests_has_the_providers_own_form() {
+    for (name, header, start) in [
+        ("stripe", "stripe-signature", "t=1790000000,v1="),
+        ("paddle", "paddle-signature", "ts=1790000000;h1="),
+        ("hubspot", "x-hubspot-request-timestamp", "1790000000000"),
+        ("token", "authorization", "Bearer "),
+    ] {
+        let signed = Sender::of(name).sign(Sender::of(name).0.sample());
+        assert!(signed.headers[header].to_str().unwrap().starts_with(start), "{signed:?}");
+    }
 }
 
 #[test]
@@ -237,6 +247,8 @@ fn replies_are_what_the_provider_needs() {
     assert_eq!(statuses("github"), [None, None]);
     assert_eq!(statuses("stripe"), [None, Some(202)]);
     assert_eq!(statuses("paddle"), [Some(200), Some(200)]);
+    let deadlines = ["slack", "github"].map(|name| Sender::of(name).0.deadline().as_secs());
+    assert_eq!(deadlines, [3, 10]);
     assert_eq!(Sender::of("twilio").0.reply(Answer::Stored).unwrap().body, "<Response/>");
 }
 
@@ -245,22 +257,6 @@ fn names_are_forgiving_and_a_wrong_one_suggests_the_nearest() {
     assert_eq!(Sender::of("LemonSqueezy").0.name(), "lemon-squeezy");
     let error = Provider::new("strpie", Settings::default()).unwrap_err();
     assert!(error.to_string().contains("did you mean `stripe`?"));
-}
-
-#[test]
-fn a_scheme_can_describe_a_built_in_provider() {
-    let described = Sender::with(
-        "hmac",
-        r#"[sources.s.scheme]
-        header = "Stripe-Signature"
-        prefix = "v1="
-        signed = "{timestamp}.{body}"
-        timestamp = "signature:t="
-        volatile = ["pending_webhooks"]"#,
-    );
-    let stripe = Sender::of("stripe");
-    let signed = stripe.sign(stripe.0.sample());
-    assert!(is_duplicate(&described.events(&signed)[0], &stripe.events(&signed)[0]));
 }
 
 proptest! {

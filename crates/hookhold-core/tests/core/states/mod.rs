@@ -6,6 +6,7 @@ mod plan;
 mod repair;
 mod schedule;
 mod transaction;
+mod stored;
 mod turn;
 mod work;
 

@@ -19,8 +19,8 @@ fn send(row: &mut Row<Delivery>, at: Timestamp, verdict: Verdict, terms: Terms) 
 #[test]
 fn a_status_says_what_is_known() {
     let expected = [
-        (Verdict::Delivered, &[200, 202, 204][..]),
-        (Verdict::Refused, &[301, 307, 401, 404, 408, 429, 503]),
+        (Verdict::Delivered, &[200, 202, 204, 299][..]),
+        (Verdict::Refused, &[301, 307, 308, 401, 403, 404, 405, 408, 410, 429, 503]),
         (Verdict::Rejected, &[400, 409, 413, 422]),
         (Verdict::Unknown, &[302, 303, 500, 502, 504]),
     ];
@@ -104,4 +104,12 @@ fn a_repeat_is_brought_forward_into_its_window_once() {
     assert_eq!(due_after(Verdict::Unknown, NOW + hours(23)), last_chance);
     assert!(due_after(Verdict::Unknown, last_chance) > NOW + days(1));
     assert!(due_after(Verdict::Refused, NOW + hours(23)) > NOW + days(1));
+}
+
+#[test]
+fn a_delivery_that_has_used_up_its_attempts_waits_for_review() {
+    let mut row = delivery();
+    let states: Vec<State> =
+        (0..30).map(|_| send(&mut row, NOW, Verdict::Refused, terms(DAY_LONG))).collect();
+    assert_eq!(states[28..], [State::Accepted, State::NeedsReview]);
 }

@@ -1,6 +1,8 @@
+use std::collections::HashMap;
+
 use hookhold_core::config::Config;
-use hookhold_core::plan::{Action, Allowed, BadPlan, Condition, Plan};
-use serde_dynamo::AttributeValue;
+use hookhold_core::plan::{Action, Allowed, BadPlan, Condition, Plan, Write};
+use serde_dynamo::{AttributeValue, Item};
 use serde_json::{Value, json};
 
 fn check(plan: Value) -> Result<(), BadPlan> {
@@ -65,6 +67,9 @@ fn each_mistake_has_its_name() {
     for (plan, expected) in cases {
         assert_eq!(check(plan), Err(expected));
     }
+    let mut with_item = delete("accounts", 1);
+    with_item["Delete"]["Item"] = key.clone();
+    assert_eq!(check(writes(&[with_item])), Err(BadPlan::Malformed(1, "Key")));
     let condition = json!({ "TableName": "accounts", "Key": key, "ConditionExpression": "attribute_exists(id)" });
     assert_eq!(check(writes(&[json!({ "ConditionCheck": condition })])), Ok(()));
 }
@@ -98,4 +103,14 @@ fn names_and_values_never_enter_an_expression() {
     let expected = "(attribute_not_exists(#hookhold0) OR #hookhold1 < :hookhold0) AND (attribute_exists(#hookhold2))";
     assert_eq!(action.condition_expression.as_deref(), Some(expected));
     assert!(action.expression_attribute_names.values().all(|name| *name == hostile));
+}
+
+#[test]
+fn an_action_names_its_item_and_can_be_guarded_once_it_is_a_write() {
+    let key = Item::from(HashMap::from([("id".to_owned(), AttributeValue::S("1".to_owned()))]));
+    let mut write = Write::Delete(Action::on("accounts", key));
+    write.action_mut().require_all([]);
+    assert_eq!(write, serde_json::from_value(delete("accounts", 1)).unwrap());
+    write.action_mut().require_all([Condition::Present("id".to_owned())]);
+    assert!(write.action().condition_expression.is_some());
 }
