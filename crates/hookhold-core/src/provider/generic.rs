@@ -61,7 +61,6 @@ fn described(signature: Signature) -> Contract {
         event_type: body(&["type"]),
         on_conflict: OnConflict::Refuse,
         samples: Some("hmac"),
-        setup: "Describe the sender in `[sources.NAME.scheme]`",
         ..Contract::signed(signature)
     }
 }

@@ -168,6 +168,8 @@ fn a_regrouped_whatsapp_retry_is_a_duplicate() {
     for (event, id) in events.iter().zip(["a", "b", "c", "d"]) {
         assert!(is_duplicate(event, &meta.send(body(&[entry(&[change(&[id])])]))), "{id}");
     }
+    let alone = r#"{"entry": [ {"id": "1"} ]}"#;
+    assert_eq!(meta.send(alone).body, alone);
     let bulky = json!({"object": "a".repeat(1 << 20), "entry": vec![json!({}); 20]}).to_string();
     assert_eq!(meta.send(bulky.clone()).body, bulky);
 }

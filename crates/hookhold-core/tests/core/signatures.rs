@@ -2,14 +2,17 @@
 
 use std::time::Duration;
 
+use hookhold_core::digest::Digest;
 use hookhold_core::provider::{
-    Answer, Provider, Received, Refusal, Settings, SignError, Signed, standard_signature,
+    Answer, Draft, Provider, Received, Refusal, Settings, SignError, Signed, standard_signature,
 };
 use hookhold_core::secret::{Keyring, Secret};
 use http::Method;
 use proptest::prelude::*;
 
-use crate::sender::{NOW, Sender, is_duplicate, posted, secret, seeded, unsigned, with_header};
+use crate::sender::{
+    FORM, NOW, Sender, is_duplicate, posted, secret, seeded, unsigned, with_header,
+};
 
 fn everyone() -> impl Iterator<Item = Sender> {
     Provider::names().map(Sender::of)
@@ -237,6 +240,14 @@ fn what_is_signed_for_tests_has_the_providers_own_form() {
         let signed = Sender::of(name).sign(Sender::of(name).0.sample());
         assert!(signed.headers[header].to_str().unwrap().starts_with(start), "{signed:?}");
     }
+    let twilio = Sender::of("twilio");
+    let form = twilio.sign(twilio.0.sample());
+    assert_eq!((form.headers["content-type"].to_str().unwrap(), form.request().query), (FORM, ""));
+    let json =
+        Draft { url: "https://example.com?a=1".into(), body: "{}".into(), ..Draft::default() };
+    let json = twilio.sign(json);
+    let query = format!("a=1&bodySHA256={}", Digest::of("{}"));
+    assert_eq!((&json.method, json.request().query), (&Method::POST, query.as_str()));
 }
 
 #[test]

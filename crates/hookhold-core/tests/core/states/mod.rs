@@ -5,8 +5,8 @@ mod outbox;
 mod plan;
 mod repair;
 mod schedule;
-mod transaction;
 mod stored;
+mod transaction;
 mod turn;
 mod work;
 
