@@ -68,6 +68,7 @@ fn assert_work_was_done(counts: &BTreeMap<String, u64>) {
     assert!(count("acknowledgements") > events, "too few events were acknowledged");
     assert!(count("written: Claim applied") > events / 2, "too few events were applied");
     assert!(count("written: Delivery applied") > events / 4, "too few deliveries arrived");
+    assert!(count("shared commits: puts") > 0, "no events shared a commit");
 }
 
 /// A change to the product's calls can steer a seed elsewhere, so each cause has a test of its own too.

@@ -57,7 +57,7 @@ pub fn run(seed: u64) -> Report {
     let runtime = runtime.enable_time().start_paused(true).build().expect("a runtime starts");
     runtime.block_on(async {
         WORLD.set(Some(World::new(seed)));
-        reporting_panics(actors::play()).await;
+        reporting_panics(actors::play(seed)).await;
     });
     drop(runtime);
     WORLD.take().expect("the run has a world").report

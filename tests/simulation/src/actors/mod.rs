@@ -13,9 +13,14 @@ use crate::world::{DAY, HOUR, MINUTE, SECOND, World, sleep, spawn, world};
 /// Past a lease, a held event's day, a receipt's 30 days, a provider's last replay and a claim's 100.
 const GAPS: [u64; 6] = [5 * MINUTE, 26 * HOUR, 31 * DAY, 36 * DAY, 85 * DAY, 106 * DAY];
 const PAUSES: [u64; 7] = [0, 5, 40, 200, 5 * SECOND, 40 * SECOND, 2 * MINUTE];
+/// These seeds begin with many credits at once, which is what it takes for some to share a commit.
+const RUSH_EVERY: u64 = 4;
 
-pub async fn play() {
+pub async fn play(seed: u64) {
     spawn(keep_sweeping());
+    if seed.is_multiple_of(RUSH_EVERY) {
+        (0..6).for_each(|_| spawn(provider::send_credit()));
+    }
     burst(4, 0.6).await;
     for _ in 0..world(|world| world.rng.u8(..3)) {
         let gap = world(|world| {

@@ -26,6 +26,14 @@ pub async fn send_new() {
     send(facts).await;
 }
 
+pub async fn send_credit() {
+    let fact = world(|world| {
+        let effect = world.pick(&[Effect::Credit, Effect::Credit, Effect::Invoice]);
+        world.invent("events", effect, None)
+    });
+    send(vec![fact]).await;
+}
+
 pub async fn send_again() {
     if let Some(fact) = world(World::replayable) {
         world(|world| world.count("sent: redeliveries"));

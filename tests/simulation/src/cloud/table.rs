@@ -9,7 +9,7 @@ use hookhold_local::host::{Database, DbCall, DbReply, TABLE};
 use serde_json::json;
 
 use crate::actors::CONFIG;
-use crate::check::{Broken, Change, Item, Place};
+use crate::check::{Broken, Change, Item, Kind, Place};
 use crate::fault::Fault;
 use crate::world::{DAY, SECOND, World};
 
@@ -91,6 +91,9 @@ impl World {
         let (caller, verb) =
             (self.functions.caller.clone(), if written { "puts" } else { "misses" });
         self.trace(format_args!("{caller} {verb} {described}"));
+        if items.iter().filter(|item| item.kind() == Kind::Claim).count() > 1 {
+            self.count(format_args!("shared commits: {verb}"));
+        }
         if written {
             let changes: Vec<Change> = items.into_iter().map(|item| self.keep(item)).collect();
             self.stored.accounts = self.table.scan("accounts");
