@@ -227,3 +227,14 @@ async fn a_paused_backlog_remembers_its_handler() {
 
     assert_failed(&inbox.event(&held.key).await, State::NeedsReview, Cause::Removed);
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_event_that_a_pause_holds_is_no_failure() {
+    let inbox = shop("").await;
+    inbox.operator().pause("shop", None).await.unwrap();
+
+    let held = processed(&inbox, order(1, 3)).await;
+
+    assert_eq!((held.state, held.attempts, total(&inbox).await), (State::Accepted, 0, 0));
+    assert_eq!(count_of(&inbox, "HandlerFailures"), 0);
+}

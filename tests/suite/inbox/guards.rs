@@ -171,3 +171,20 @@ async fn an_event_that_outlived_its_claim_does_not_tie_with_itself() {
 
     assert_ended(&inbox, &replayed.key, Outcome::Duplicate).await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_guards_refusal_does_not_ask_the_handler_again() {
+    let asked = std::sync::Arc::new(std::sync::Mutex::new(Vec::new()));
+    let log = asked.clone();
+    let once = move |event: Event<Order>| {
+        log.lock().unwrap().push(event.id);
+        async { Ok(Plan::once_per("sale", "s1").update(counter("orders").add("total", 1))) }
+    };
+    let inbox = TestInbox::with_config(app().on("shop", "order", once), CONFIG).await;
+
+    processed(&inbox, order(1, 0)).await;
+    let second = processed(&inbox, order(2, 0)).await;
+
+    assert_eq!((second.outcome, total(&inbox).await), (Some(Outcome::Duplicate), 1));
+    assert_eq!(*asked.lock().unwrap(), ["1", "2"]);
+}

@@ -138,6 +138,11 @@ fn reasons(inbox: &TestInbox) -> Vec<String> {
     inbox.logs().iter().filter_map(|line| Some(line["Reason"].as_str()?.to_owned())).collect()
 }
 
+/// The sum of a metric in the log.
+fn count_of(inbox: &TestInbox, metric: &str) -> u64 {
+    inbox.logs().iter().filter_map(|line| line[metric].as_u64()).sum()
+}
+
 /// A request to `to`, signed with a secret that the inbox may not have.
 fn signed_with(inbox: &TestInbox, to: &str, secret: &str, body: Value) -> Signed {
     let provider = &inbox.config().sources[&inbox.secret_id(to).name].provider;

@@ -79,7 +79,9 @@ async fn a_requirement_holds_back_the_whole_plan_until_it_is_met() {
 
     let event = processed(&inbox, order(1, 0)).await;
     assert_failed(&event, State::Accepted, Cause::ConditionFailed);
+    assert_eq!(event.detail, "the condition of write 2, on table `counters`, does not hold");
     assert_eq!((total(&inbox).await, inbox.rows().len()), (0, 1));
+    assert_eq!(count_of(&inbox, "HandlerFailures"), 1);
 
     inbox.put_item(counter("stock"), json!({ "left": 2 })).await;
     inbox.advance(10 * SECOND).await;

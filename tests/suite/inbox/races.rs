@@ -2,7 +2,7 @@
 
 use futures::future::join_all;
 use hookhold_local::Fault;
-use hookhold_local::host::{DbCall, Message};
+use hookhold_local::host::{DbCall, Effect, Message};
 
 use super::*;
 
@@ -124,7 +124,7 @@ async fn a_lease_taken_with_little_time_left_has_an_end() {
     let (key, wake_up) = overdue(&inbox).await;
     let batch =
         serde_json::from_value(json!({ "Records": [{ "messageId": "1", "body": key }] })).unwrap();
-    inbox.functions().processor.handle(batch, inbox.now() + 2 * SECOND).await;
+    inbox.functions().processor.handle(batch, inbox.now() + 14 * SECOND).await;
     assert_eq!(inbox.event(&key).await.attempts, 0, "an attempt that cannot finish is not begun");
 
     inbox.fail_next(Fault::StopBeforeCommit);
@@ -134,6 +134,8 @@ async fn a_lease_taken_with_little_time_left_has_an_end() {
 
     assert_ended(&inbox, &key, Outcome::Applied).await;
     assert_eq!((total(&inbox).await, inbox.event(&key).await.attempts), (3, 2));
+    let history = inbox.story(&key).await.receipt.unwrap().work.history;
+    assert_eq!(history.iter().map(|it| it.cause).collect::<Vec<_>>(), [Some(Cause::WorkerLost)]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -215,6 +217,51 @@ async fn a_read_that_another_writer_outdates_runs_the_handler_again() {
             (Some(Outcome::Applied), 1, 103)
         );
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_handler_is_not_asked_again_without_time_for_its_answer() {
+    let inbox = TestInbox::with_config(app().on("shop", "order", read_then_set), CONFIG).await;
+    let key = inbox.send("shop", order(1, 3)).await.key().clone();
+    let (batch, commit) = (inbox.take_messages(), inbox.hold_next(DbCall::is_commit));
+
+    tokio::join!(inbox.invoke(&batch), async {
+        commit.reached().await;
+        inbox.put_item(counter("orders"), json!({ "total": 100 })).await;
+        inbox.set_clock(inbox.now() + 55 * SECOND);
+        commit.release();
+    });
+    assert_failed(&inbox.event(&key).await, State::Accepted, Cause::ConditionFailed);
+
+    inbox.advance(MINUTE).await;
+    assert_eq!(total(&inbox).await, 103);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_slow_commit_holds_up_no_event_of_another_item() {
+    let own = async |event: Event<Order>| Ok(Plan::new().update(counter(&event.id).set("seen", 1)));
+    let inbox = TestInbox::with_config(app().on("shop", "order", own), CONFIG).await;
+    join_all((0..3).map(|id| inbox.send("shop", order(id, 1)))).await;
+    let commit = inbox.hold_next(DbCall::is_commit);
+
+    tokio::join!(inbox.drain(), async {
+        tokio::time::sleep(SECOND).await;
+        assert_eq!(claims(&inbox).len(), 2);
+        commit.release();
+    });
+
+    assert_eq!(claims(&inbox).len(), 3);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_put_that_meets_a_transaction_is_repeated_at_once() {
+    let inbox = shop("").await;
+    let key = inbox.send("shop", order(1, 3)).await.key().clone();
+    inbox.intercept(5, DbCall::is_settle, Effect::Conflict);
+
+    assert!(inbox.invoke(&inbox.take_messages()).await.unwrap().is_empty());
+
+    assert_ended(&inbox, &key, Outcome::Applied).await;
 }
 
 #[tokio::test(start_paused = true)]

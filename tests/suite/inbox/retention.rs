@@ -50,6 +50,7 @@ async fn changed_content_after_the_receipt_expired_is_quarantined() {
     let changed = processed(&inbox, order(1, 4)).await;
 
     assert_eq!(quarantined(&inbox, &changed.key).await, [order(1, 4)]);
+    assert_eq!(count_of(&inbox, "Conflicts"), 1);
     assert_eq!(inbox.send("shop", order(1, 3)).await.json()["result"], "duplicate");
     assert_eq!(inbox.send("shop", order(1, 4)).await.status, 409);
     assert_eq!((total(&inbox).await, rows(&inbox, "conflict").len()), (3, 1));

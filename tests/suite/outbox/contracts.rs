@@ -3,11 +3,12 @@
 use std::collections::HashSet;
 
 use hookhold::host::Action;
-use hookhold_local::host::{DbCall, Effect, Message};
-use hookhold_local::{Cause, Outcome, State, TestInbox};
+use hookhold_local::host::Effect;
+use hookhold_local::{Cause, Outcome, State};
 
 use super::{
-    HOUR, MINUTE, SECOND, act, deliveries_in, delivery, delivery_row, event, forwarding_to, run,
+    HOUR, MINUTE, SECOND, act, committed, deliveries_in, delivery, delivery_row, event,
+    forwarding_to, makes, run,
 };
 use crate::support::receiver::{Receiver, Reply};
 
@@ -15,24 +16,9 @@ const ALWAYS: &str = "idempotent = true";
 const FOR_AN_HOUR: &str = "idempotent = \"1h\"";
 const NEVER: &str = "idempotent = false";
 
-/// Selects the write that puts a delivery into `state`.
-fn makes(state: State) -> impl Fn(&DbCall) -> bool + Send {
-    let is_delivery = |item: &serde_json::Value| item["destination"].is_object();
-    move |call| call.puts().any(|item| is_delivery(item) && item["state"]["S"] == state.to_string())
-}
-
 fn distinct_ids(receiver: &Receiver) -> usize {
     let requests = receiver.requests();
     requests.iter().map(|request| request.header("webhook-id")).collect::<HashSet<_>>().len()
-}
-
-/// Commits these events, and gives the stream records of their deliveries.
-async fn committed(inbox: &TestInbox, events: std::ops::Range<u32>) -> Vec<Message> {
-    for id in events {
-        inbox.send("stripe", event(id)).await;
-    }
-    inbox.invoke(&inbox.take_messages()).await;
-    inbox.take_messages()
 }
 
 #[tokio::test]

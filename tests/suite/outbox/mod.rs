@@ -2,6 +2,7 @@
 
 mod aws;
 mod contracts;
+mod delays;
 mod http;
 mod killed;
 mod outages;
@@ -14,6 +15,7 @@ use hookhold::App;
 use hookhold::host::{Action, Request};
 use hookhold_core::key::Key;
 use hookhold_core::record::{Delivery, Row};
+use hookhold_local::host::{DbCall, Message};
 use hookhold_local::{State, Stored, TestInbox};
 use serde_json::{Value, json};
 
@@ -46,6 +48,21 @@ async fn run(inbox: &TestInbox, ids: impl IntoIterator<Item = impl std::fmt::Dis
         assert_eq!(inbox.send("stripe", event(id)).await.status, 202);
     }
     inbox.drain().await;
+}
+
+/// Selects the write that puts a delivery into `state`.
+fn makes(state: State) -> impl Fn(&DbCall) -> bool + Send {
+    let is_delivery = |item: &serde_json::Value| item["destination"].is_object();
+    move |call| call.puts().any(|item| is_delivery(item) && item["state"]["S"] == state.to_string())
+}
+
+/// Commits these events, and gives the stream records of their deliveries.
+async fn committed(inbox: &TestInbox, events: std::ops::Range<u32>) -> Vec<Message> {
+    for id in events {
+        inbox.send("stripe", event(id)).await;
+    }
+    inbox.invoke(&inbox.take_messages()).await;
+    inbox.take_messages()
 }
 
 /// The one delivery to `billing`.
