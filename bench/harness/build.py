@@ -12,14 +12,14 @@ NODE = OUT / "node"
 PYTHON = OUT / "python/bin/python"
 RUST_PEER = OUT / "peer/release/peer"
 FUNCTIONS = ["hookhold-ingress", "hookhold-dispatcher", "hookhold-sweeper", "bench-processor"]
-TOOLS = ["bench-tool", "hookhold"]
+TOOLS = {"bench-tool": "debug/bench-tool", "hookhold": "release/hookhold"}
 DATABASE = ["dynoxide-rs", "libsqlite3-sys"]
 #: The bundle is one ES module, and the SDK within it still calls `require`.
 REQUIRE = "import { createRequire } from 'module'; const require = createRequire(import.meta.url);"
 
 
 def binary(name: str) -> Path:
-    return OUT / name if name in TOOLS else ROOT / "target/lambda" / name / "bootstrap"
+    return ROOT / "target" / TOOLS.get(name, f"lambda/{name}/bootstrap")
 
 
 def node(name: str) -> list[str | Path]:
@@ -37,12 +37,10 @@ def functions() -> None:
 
 
 def tools() -> None:
-    """Debug builds with an optimised database. In release they would compile the SDK once more."""
+    """The command as it is released. Of the stand-in database, only the engine is optimised."""
+    run("cargo", "build", "--release", "--package=hookhold-cli")
     fast = (f"--config=profile.dev.package.{it}.opt-level=1" for it in DATABASE)
-    run("cargo", "build", "--workspace", *fast, *(f"--bin={it}" for it in TOOLS))
-    OUT.mkdir(exist_ok=True)
-    for name in TOOLS:
-        shutil.copy(ROOT / "target/debug" / name, OUT)
+    run("cargo", "build", "--package=bench-tool", *fast)
 
 
 def peers() -> None:
