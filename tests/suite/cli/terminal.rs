@@ -22,8 +22,10 @@ struct Terminal {
 impl Terminal {
     fn run(project: &Project, line: &str) -> Self {
         let plain = project.command(&[]);
+        // Tests that a shell runs in the background inherit an ignored Ctrl-C.
+        let command = format!("exec env --default-signal=INT \"$HOOKHOLD\" {line}");
         let mut script = Command::new("script")
-            .args(["-qec", &format!("exec \"$HOOKHOLD\" {line}"), "/dev/null"])
+            .args(["-qec", &command, "/dev/null"])
             .current_dir(project.path())
             .env_clear()
             .envs(plain.get_envs().filter_map(|(name, value)| Some((name, value?))))
