@@ -23,8 +23,11 @@ const LONGEST_TIMEOUT: Duration = Duration::from_secs(40);
 const TO_UNWIND: Duration = Duration::from_millis(500);
 
 /// Only its pool of threads is used. The caller's own runtime would wait for a stuck one at its end.
-static THREADS: LazyLock<Runtime> =
-    LazyLock::new(|| Builder::new_current_thread().build().expect("it has no driver to fail"));
+static THREADS: LazyLock<Runtime> = LazyLock::new(|| {
+    // `dev` outlives its stuck threads, and at tokio's cap of 512 they would starve every handler.
+    let runtime = Builder::new_current_thread().max_blocking_threads(1 << 16).build();
+    runtime.expect("it has no driver to fail")
+});
 
 type Planned = Result<plan::Plan, Setback>;
 type Run = dyn Fn(Event<()>, Bytes) -> BoxFuture<'static, Planned> + Send + Sync;
