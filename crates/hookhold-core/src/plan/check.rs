@@ -4,11 +4,11 @@ use std::collections::HashMap;
 
 use serde_dynamo::AttributeValue;
 
-use super::{Plan, Write};
+use super::{Action, Plan, Write};
 use crate::config::Config;
 
 pub(super) const MAX_ACTIONS: usize = 100;
-const MAX_TRANSACTION: usize = 4 * 1024 * 1024;
+pub(super) const MAX_TRANSACTION: usize = 4 * 1024 * 1024;
 const MAX_ITEM: usize = 400 * 1024;
 
 /// What one handler may touch.
@@ -72,7 +72,6 @@ impl Plan {
 
     fn check_writes(&self, allowed: Allowed<'_>) -> Result<(), BadPlan> {
         let mut touched = HashMap::new();
-        let mut total = 0;
         for (position, write) in (1..).zip(&self.writes) {
             check_shape(position, write)?;
             let action = write.action();
@@ -88,12 +87,11 @@ impl Plan {
             if let Some(earlier) = target.and_then(|target| touched.insert(target, position)) {
                 return Err(BadPlan::SameItem(earlier, position));
             }
-            let item = action.item.as_deref().map_or(0, map_size);
-            if item > MAX_ITEM {
+            if action.item.as_deref().map_or(0, map_size) > MAX_ITEM {
                 return Err(BadPlan::ItemTooLarge(position));
             }
-            total += item + map_size(&action.expression_attribute_values);
         }
+        let total = total_size(&self.writes);
         if total > MAX_TRANSACTION { Err(BadPlan::TooLarge(total)) } else { Ok(()) }
     }
 }
@@ -111,6 +109,13 @@ fn check_shape(position: usize, write: &Write) -> Result<(), BadPlan> {
         ),
     };
     if fits { Ok(()) } else { Err(BadPlan::Malformed(position, needs)) }
+}
+
+pub(super) fn total_size<'a>(writes: impl IntoIterator<Item = &'a Write>) -> usize {
+    let of_action = |action: &Action| {
+        action.item.as_deref().map_or(0, map_size) + map_size(&action.expression_attribute_values)
+    };
+    writes.into_iter().map(Write::action).map(of_action).sum()
 }
 
 fn map_size(map: &HashMap<String, AttributeValue>) -> usize {

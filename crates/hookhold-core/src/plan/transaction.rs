@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use serde_dynamo::AttributeValue::{self, N};
 
-use super::check::MAX_ACTIONS;
+use super::check::{MAX_ACTIONS, MAX_TRANSACTION, total_size};
 use super::{Action, Write};
 
 /// The actions of a commit.
@@ -31,6 +31,7 @@ impl Transaction {
         }
         if sums.len() != self.items.intersection(&other.items).count()
             || self.writes.len() + rest.len() > MAX_ACTIONS
+            || total_size(self.writes.iter().chain(rest.iter().copied())) > MAX_TRANSACTION
         {
             return false;
         }

@@ -40,7 +40,7 @@ impl Invocation<'_> {
         row: &Row<Receipt>,
         job: &Job<'_>,
     ) -> Result<Option<Outcome>, Setback> {
-        // Locks are kept while the handler is asked again, so that its next read stays true.
+        // Locks are kept while the handler is asked again, so that its next read is likely to hold.
         let mut held = Held::default();
         let mut plan = self.plan(row, job).await?;
         for _ in 0..PLANS {

@@ -95,3 +95,14 @@ fn a_joint_transaction_has_at_most_a_hundred_actions() {
     assert_eq!(joint(&with(0..50), &with(50..99)).unwrap().writes.len(), 100);
     assert_eq!(joint(&with(0..50), &with(50..100)), None);
 }
+
+#[test]
+fn a_joint_transaction_holds_at_most_four_megabytes() {
+    let with = |id: &str, bytes: usize| {
+        [add("a", 1), update(id, "SET note = :n", json!({ ":n": { "S": "x".repeat(bytes) } }))]
+    };
+    // Each placeholder counts two bytes, and the amount one.
+    let half = (2 << 20) - 4;
+    assert!(joint(&with("b", half), &with("c", half + 1)).is_some());
+    assert_eq!(joint(&with("b", half), &with("c", half + 2)), None);
+}
