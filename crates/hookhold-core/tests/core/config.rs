@@ -5,6 +5,7 @@ use std::time::Duration;
 use hookhold_core::config::{
     Config, Endpoint, HandlerEndpoint, Idempotent, KeyKind, MAX_BODY, Retention,
 };
+use hookhold_core::plan::{Allowed, Plan};
 use hookhold_core::secret::SecretId;
 
 use crate::project;
@@ -161,13 +162,27 @@ fn the_published_schema_is_the_generated_one() {
 
 #[test]
 fn the_manuals_examples_are_valid() {
-    let manual = project::read("docs/configuration.md");
-    let examples: Vec<_> = manual.split("```toml\n").skip(1).collect();
-    assert!(!examples.is_empty());
-    for example in examples {
-        let (example, _rest) = example.split_once("```").unwrap();
-        Config::parse(example).unwrap_or_else(|error| panic!("{error}\n{example}"));
+    for page in ["configuration", "remote-handlers", "secrets"] {
+        for example in project::examples(page, "toml") {
+            Config::parse(&example).unwrap_or_else(|error| panic!("{error}\n{example}"));
+        }
     }
+}
+
+#[test]
+fn the_manuals_plan_is_one_that_its_handler_may_give() {
+    let [toml, json] =
+        ["toml", "json"].map(|it| project::examples("remote-handlers", it).remove(0));
+    let destination =
+        "[destinations.billing]\nhttp = \"https://billing.example\"\nidempotent = true";
+    let config = Config::parse(&(toml + destination)).unwrap();
+    let plan: Plan = serde_json::from_str(&json).unwrap();
+    let tables = Some(&config.handlers["credits"].tables[..]);
+    assert_eq!(
+        plan.check(Allowed { config: &config, inbox: "inbox", tables, forwards: 0 }),
+        Ok(())
+    );
+    assert_eq!((plan.writes.len(), plan.send.len(), plan.once_per.is_some()), (1, 1, true));
 }
 
 #[test]
