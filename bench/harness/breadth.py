@@ -25,13 +25,14 @@ async def typical(function: Function, request: bytes, times: int) -> tuple[float
     return median(seconds) * 1000, (function.cpu() - before) * 1000 / times
 
 
-def signed_samples() -> dict[str, Item]:
-    signed = subprocess.check_output([build.binary("bench-tool"), "sign"])
+def signed_samples(padding: int) -> dict[str, Item]:
+    noise = events.noise(padding).encode()
+    signed = subprocess.check_output([build.binary("bench-tool"), "sign"], input=noise)
     return {it["provider"]: it for it in map(json.loads, signed.splitlines())}
 
 
-async def providers(rig: Rig) -> None:
-    samples, config, env = signed_samples(), "", dict[str, str]()
+async def providers(rig: Rig, padding: int, times: int) -> None:
+    samples, config, env = signed_samples(padding), "", dict[str, str]()
     for name, sample in samples.items():
         config += "" if name == "github" else f'[sources.{name}]\nprovider = "{name}"\n'
         env |= secrets(sample["secret"], name)
@@ -43,10 +44,10 @@ async def providers(rig: Rig) -> None:
             for name, sample in samples.items():
                 aws.calls.clear()
                 request = events.gateway(name, sample["headers"], sample["body"])
-                cpu[name].append((await typical(it, request, 50))[1])
-                assert aws.calls["PutItem"] > 50, name
-    rows = sorted((median(times), name) for name, times in cpu.items())
-    table("Providers, each on its sample", "CPU (ms) | Provider", rows)
+                cpu[name].append((await typical(it, request, times))[1])
+                assert aws.calls["PutItem"] > times, name
+    rows = sorted((median(rounds), name) for name, rounds in cpu.items())
+    table(f"Providers, each on its sample and {padding:,} more bytes", "CPU (ms) | Provider", rows)
 
 
 def many_examples(size: int) -> str:
@@ -59,7 +60,8 @@ def many_examples(size: int) -> str:
 
 
 async def run(rig: Rig) -> None:
-    await providers(rig)
+    await providers(rig, 0, times=50)
+    await providers(rig, 1 << 20, times=2)
     aws = Aws()
     program = rig.hookhold("hookhold-ingress", await rig.serve(aws))
     rows: list[list[object]] = []

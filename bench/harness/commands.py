@@ -6,6 +6,7 @@ import json
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator
+from itertools import product
 from statistics import median
 
 from . import build, events
@@ -16,18 +17,21 @@ from .wire import LOOPBACK
 
 STORED = [1_000, 100_000]
 TIMES = 5
+#: `{}` stands for the number of the turn, so that each has an event or a folder of its own.
 COMMANDS = [
+    "init projects/{} --yes",
     "check",
+    "secrets set batches",
+    "doctor",
     "send github",
     "status",
     "events list --limit 50",
     "events list --source github --state completed --limit 50",
     "events list --state needs_review",
-    "events list --type rare",
-    "events list --all",
     "events show github:7",
     "events body github:7",
-    "events erase github:7 --dry-run",
+    "events retry github:{}",
+    "events erase github:{} --yes",
     "deliveries list",
     "conflicts list",
     "audit",
@@ -35,13 +39,20 @@ COMMANDS = [
     "resume github",
     "secrets list",
 ]
+#: Each reads every event, so it is timed once. The number is the share of them that it prints.
+READING_ALL = {
+    "events list --all": 1,
+    "events list --type rare": 0,
+    "events list --since 1d --contains rare-text": 0,
+    "events retry --outcome ignored --dry-run": 1,
+}
 
 
 class Project:
     def __init__(self, rig: Rig) -> None:
         self.folder = rig.folder
         (self.folder / "hookhold.toml").write_text(SOURCES)
-        self.env = OFFLINE | secrets(events.SECRET, "counted", "github", "batches")
+        self.env = OFFLINE | secrets(events.SECRET, "counted", "github")
         self.env |= {"HOME": str(self.folder), "AWS_ENDPOINT_URL": f"http://{LOOPBACK}:1"}
         self.times: dict[str, list[float]] = defaultdict(list)
 
@@ -52,14 +63,15 @@ class Project:
             "--json",
             cwd=self.folder,
             env=self.env,
+            stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.PIPE,
         )
 
-    async def run(self, command: str) -> bytes:
+    async def run(self, command: str, turn: int = 0) -> bytes:
         began = time.perf_counter()
-        process = await self.start(command)
-        output, errors = await process.communicate()
+        process = await self.start(command.format(turn))
+        output, errors = await process.communicate(events.SECRET.encode())
         self.times[command].append((time.perf_counter() - began) * 1000)
         assert process.returncode == 0, (command, errors)
         return output
@@ -101,11 +113,11 @@ async def run(rig: Rig) -> None:
             async with project.dev():
                 pass
         async with project.dev():
-            for command in COMMANDS:
-                reads_all = command.endswith(("--all", "rare"))
-                for _ in range(1 if reads_all else TIMES):
-                    output = await project.run(command)
-                assert "--all" not in command or len(output.splitlines()) >= size
+            for command, share in READING_ALL.items():
+                printed = len((await project.run(command)).splitlines())
+                assert round(printed / size) == share, (command, printed)
+            for command, turn in product(COMMANDS, range(size - TIMES, size)):
+                await project.run(command, turn)
         columns.append({command: median(times) for command, times in project.times.items()})
     rows = ([f"`{command}`", *(column[command] for column in columns)] for command in columns[0])
     table("Commands", " | ".join(["Command", *(f"{it:,} events (ms)" for it in STORED)]), rows)

@@ -33,11 +33,15 @@ def example(number: int, counter: str) -> str:
     return minified(examples()[number % len(examples())][1] | {"counter": counter})
 
 
+def noise(size: int) -> str:
+    """As hard to compress as text can be."""
+    return base64.urlsafe_b64encode(random.Random(size).randbytes(size)).decode()[:size]
+
+
 def padded(size: int, counter: str = "padded") -> str:
-    """`size` bytes of JSON, as hard to compress as text can be."""
+    """`size` bytes of JSON, nearly all of it noise."""
     start = f'{{"counter":"{counter}","pad":"'
-    noise = base64.b64encode(random.Random(size).randbytes(size)).decode()
-    return start + noise[: size - len(start) - 2] + '"}'
+    return start + noise(size - len(start) - 2) + '"}'
 
 
 def gateway(source: str, headers: dict[str, str], body: str) -> bytes:

@@ -5,7 +5,7 @@ import contextlib
 import uuid
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from statistics import median
 
@@ -20,6 +20,19 @@ BATCH = 100
 ROUNDS = 7
 #: The batches grow, so that the stand-in need not make a hundred handshakes at once.
 WARM_UP = [20, 40, 60, 80, 100, 100]
+FULL = WARM_UP + [BATCH] * ROUNDS
+
+
+def on_its_own_item(number: int) -> str:
+    return events.example(number, str(number))
+
+
+def on_one_item(number: int) -> str:
+    return events.example(number, "hot")
+
+
+def large(number: int) -> str:
+    return events.padded(1 << 20, str(number))
 
 
 @dataclass
@@ -29,7 +42,8 @@ class Case:
     prepare: Callable[[list[str]], Awaitable[bytes]]
     #: The call that each event must cause exactly once.
     effect: str
-    hot: bool = False
+    #: Makes the body of the event with a given number.
+    body: Callable[[int], str] = on_its_own_item
 
 
 class Workshop:
@@ -45,12 +59,12 @@ class Workshop:
     async def accept(self, source: str, bodies: list[str]) -> list[str]:
         return [key_of(await self.ingress.invoke(events.github(source, it))) for it in bodies]
 
-    def processor(self, source: str = "counted", config: str = "", hot: bool = False) -> Case:
+    def processor(self, source: str = "counted", config: str = "") -> Case:
         async def prepare(bodies: list[str]) -> bytes:
             return events.stream(await self.accept(source, bodies))
 
         program = self.rig.hookhold("bench-processor", self.server, config)
-        return Case(program, prepare, "counter", hot)
+        return Case(program, prepare, "counter")
 
     def remote(self, endpoint: str) -> Case:
         config = f'[handlers.target]\n{endpoint}\ntables = ["counters"]\n'
@@ -67,20 +81,21 @@ class Workshop:
 
         return Case(self.rig.hookhold("hookhold-dispatcher", self.server, config), prepare, effect)
 
-    def powertools(self, parallel: str, hot: bool = False, forward_to: str = "") -> Case:
+    def powertools(self, parallel: str, forward_to: str = "") -> Case:
         async def prepare(bodies: list[str]) -> bytes:
             return events.queue((str(uuid.uuid4()), body) for body in bodies)
 
         command = build.node("batch")
         program = self.rig.peer(command, self.server, PARALLEL=parallel, FORWARD_TO=forward_to)
-        return Case(program, prepare, "POST" if forward_to else "counter", hot)
+        return Case(program, prepare, "POST" if forward_to else "counter")
 
     async def measure(self, case: Case, function: Function, numbers: range) -> list[float]:
         """Events a second, CPU for each event and calls for each event, of one checked batch."""
         aws, size = self.aws, len(numbers)
         aws.delay = 0
         aws.items.clear()
-        bodies = [events.example(it, "hot" if case.hot else str(it)) for it in numbers]
+        aws.objects.clear()
+        bodies = [case.body(it) for it in numbers]
         event = await case.prepare(bodies)
         aws.delay = DELAY
         aws.calls.clear()
@@ -94,10 +109,10 @@ class Workshop:
         cpu = (function.cpu() - before) * 1000
         return [size / function.seconds, cpu / size, aws.calls.total() / size]
 
-    async def take_turns(self, cases: dict[str, Case]) -> list[list[object]]:
+    async def take_turns(self, cases: dict[str, Case], batches: list[int]) -> list[list[object]]:
         functions = {name: self.started(case.program) for name, case in cases.items()}
         samples = defaultdict(list)
-        for round, size in enumerate(WARM_UP + [BATCH] * ROUNDS):
+        for round, size in enumerate(batches):
             numbers = range(round * BATCH, round * BATCH + size)
             for name, case in cases.items():
                 samples[name].append(await self.measure(case, functions[name], numbers))
@@ -106,9 +121,11 @@ class Workshop:
             for name, function in functions.items()
         ]
 
-    async def compare(self, title: str, *groups: dict[str, Case]) -> None:
+    async def compare(
+        self, title: str, *groups: dict[str, Case], batches: list[int] = FULL
+    ) -> None:
         """Slow cases get groups of their own, or the others' connections would idle out."""
-        rows = [row for group in groups for row in await self.take_turns(group)]
+        rows = [row for group in groups for row in await self.take_turns(group, batches)]
         table(title, "Worker | Events a second | CPU an event (ms) | Calls | Memory (MB)", rows)
 
     async def rivals(self, instances: int) -> list[object]:
@@ -119,7 +136,7 @@ class Workshop:
             await self.measure(case, function, range(size))
         aws.delay = 0
         aws.items.clear()
-        bodies = [events.example(number, "hot") for number in range(BATCH)]
+        bodies = [on_one_item(number) for number in range(BATCH)]
         batches = [await case.prepare(bodies) for _ in functions]
         aws.delay = DELAY
         aws.calls.clear()
@@ -139,18 +156,26 @@ async def run(rig: Rig) -> None:
     async with contextlib.AsyncExitStack() as stack:
         shop = Workshop(rig, aws, await rig.serve(aws), stack)
         url = shop.server.url
+        http = f'http = "{url}/to/target"'
+        queue = 'sqs = "https://sqs.us-east-1.amazonaws.com/123456789012/target"'
+        processors = {
+            "hookhold, Rust handler": shop.processor(),
+            "hookhold, HTTP handler": shop.remote(f'http = "{url}/plan"'),
+            "hookhold, Lambda handler": shop.remote('lambda = "plan"'),
+        }
+        dispatchers = {
+            "hookhold, HTTP": shop.dispatcher(http, "POST"),
+            "hookhold, SQS": shop.dispatcher(queue, "SendMessage"),
+            "hookhold, EventBridge": shop.dispatcher('eventbridge = "target"', "PutEvents"),
+            "hookhold, Lambda": shop.dispatcher('lambda = "target"', "POST"),
+        }
         await shop.compare(
             "Processor",
-            {
-                "hookhold": shop.processor(),
-                "hookhold, HTTP handler": shop.remote(f'http = "{url}/plan"'),
-                "hookhold, Lambda handler": shop.remote('lambda = "plan"'),
-                "Powertools, parallel": shop.powertools("1"),
-            },
+            processors | {"Powertools, parallel": shop.powertools("1")},
             {"Powertools, record by record": shop.powertools("0")},
             {
-                "hookhold, one item": shop.processor(hot=True),
-                "Powertools, parallel, one item": shop.powertools("1", hot=True),
+                "hookhold, one item": replace(shop.processor(), body=on_one_item),
+                "Powertools, parallel, one item": replace(shop.powertools("1"), body=on_one_item),
             },
         )
         table(
@@ -158,17 +183,14 @@ async def run(rig: Rig) -> None:
             "Instances | Events a second, in all | Cancelled transactions | Left for a retry",
             [await shop.rivals(4)],
         )
-        http = f'http = "{url}/to/target"'
-        queue = 'sqs = "https://sqs.us-east-1.amazonaws.com/123456789012/target"'
         await shop.compare(
             "Dispatcher",
-            {
-                "hookhold, HTTP": shop.dispatcher(http, "POST"),
-                "hookhold, SQS": shop.dispatcher(queue, "SendMessage"),
-                "hookhold, EventBridge": shop.dispatcher('eventbridge = "target"', "PutEvents"),
-                "hookhold, Lambda": shop.dispatcher('lambda = "target"', "POST"),
-                "Powertools, parallel": shop.powertools("1", forward_to=f"{url}/to/target"),
-            },
-            {"Powertools, record by record": shop.powertools("0", forward_to=f"{url}/to/target")},
+            dispatchers | {"Powertools, parallel": shop.powertools("1", f"{url}/to/target")},
+            {"Powertools, record by record": shop.powertools("0", f"{url}/to/target")},
             {"hookhold, HTTP, not idempotent": shop.dispatcher(http, "POST", "false")},
+        )
+        await shop.compare(
+            "Batches of ten bodies of 1 MiB, from S3",
+            *({name: replace(it, body=large)} for name, it in (processors | dispatchers).items()),
+            batches=[10] * (1 + ROUNDS),
         )
