@@ -188,3 +188,24 @@ async fn a_guards_refusal_does_not_ask_the_handler_again() {
     assert_eq!((second.outcome, total(&inbox).await), (Some(Outcome::Duplicate), 1));
     assert_eq!(*asked.lock().unwrap(), ["1", "2"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_guard_that_the_next_plan_replaces_decides_nothing() {
+    let once: fn(i64) -> Plan = |period| Plan::once_per("renewal", &period.to_string());
+    for guard in [once, |period| Plan::if_newer("account", period, OnTie::Skip)] {
+        // The second event first repeats the first one's period, and then moves on.
+        let periods = std::sync::Mutex::new([1, 1].into_iter());
+        let renew = move |_: Event<Order>| {
+            let plan = guard(periods.lock().unwrap().next().unwrap_or(2));
+            async { Ok(plan.require(counter("freeze").absent())) }
+        };
+        let inbox = TestInbox::with_config(app().on("shop", "order", renew), CONFIG).await;
+        processed(&inbox, order(1, 0)).await;
+        inbox.put_item(counter("freeze"), json!({})).await;
+
+        let second = processed(&inbox, order(2, 0)).await;
+
+        assert_failed(&second, State::Accepted, Cause::ConditionFailed);
+        assert_eq!(claims(&inbox).len(), 1);
+    }
+}
