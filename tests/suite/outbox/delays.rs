@@ -6,8 +6,8 @@ use hookhold_local::{Cause, Outcome, State, TestInbox};
 use serde_json::json;
 
 use super::{
-    HOUR, MINUTE, SECOND, act, committed, deliveries_in, delivery, delivery_rows, forwarding_to,
-    makes,
+    HOUR, MINUTE, SECOND, act, committed, deliveries_in, delivery, delivery_rows, forwarding,
+    forwarding_to, makes,
 };
 use crate::support::receiver::{Receiver, Reply};
 
@@ -111,4 +111,17 @@ async fn a_late_result_overwrites_neither_a_review_with_a_failure_nor_an_operato
         let discarded = (records == State::Completed).then_some(Outcome::Discarded);
         assert_eq!((receiver.count(), delivery(&inbox).await.outcome), (1, discarded));
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_sends_of_one_batch_wait_for_their_turns() {
+    let inbox = forwarding("lambda = \"billing\"\nidempotent = true\nrate = 4").await;
+    let batch = committed(&inbox, 0..4).await;
+
+    let (_, sent) = tokio::join!(inbox.invoke(&batch), async {
+        tokio::time::sleep(SECOND * 3 / 8).await;
+        inbox.sent().len()
+    });
+
+    assert_eq!((sent, deliveries_in(&inbox, State::Completed)), (2, 4));
 }
