@@ -39,13 +39,13 @@ COMMANDS = [
     "resume github",
     "secrets list",
 ]
-#: Each reads every event, so it is timed once. The number is the share of them that it prints.
-READING_ALL = {
-    "events list --all": 1,
-    "events list --type rare": 0,
-    "events list --since 1d --contains rare-text": 0,
-    "events retry --outcome ignored --dry-run": 1,
-}
+#: Each reads every event, so it is timed once.
+READING_ALL = [
+    "events list --all",
+    "events list --type rare",
+    "events list --since 1d --contains rare-text",
+    "events retry --outcome ignored --dry-run",
+]
 
 
 class Project:
@@ -113,9 +113,12 @@ async def run(rig: Rig) -> None:
             async with project.dev():
                 pass
         async with project.dev():
-            for command, share in READING_ALL.items():
-                printed = len((await project.run(command)).splitlines())
-                assert round(printed / size) == share, (command, printed)
+            listed, of_type, containing, selected = [
+                len((await project.run(command)).splitlines()) for command in READING_ALL
+            ]
+            assert listed >= size and of_type == containing == 0, (listed, of_type, containing)
+            # The smaller inbox's erased events take no retry.
+            assert selected >= size - TIMES, selected
             for command, turn in product(COMMANDS, range(size - TIMES, size)):
                 await project.run(command, turn)
         columns.append({command: median(times) for command, times in project.times.items()})
